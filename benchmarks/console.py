@@ -22,8 +22,8 @@ from safeeval.questions import OpenQuestion, Verdict
 from safeeval.rules import Rule, Triage
 from safeeval.statistics import Observation, Tally, compare
 from safeeval_daemon.config import Config, DocumentSettings
-from safeeval_daemon.watchers.clauses import clause_refs
-from safeeval_daemon.web import create_app
+from safeeval_daemon.inputs.regulations import clause_refs
+from safeeval_daemon.service.server import create_app
 from safeeval_events import types
 from safeeval_events.contents import ANSWER, DOCUMENT, QUESTION, RULE, VERDICT, Blobs
 from safeeval_events.log import open_log

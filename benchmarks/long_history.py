@@ -11,8 +11,8 @@ from contextlib import closing
 from benchmarks.project import Project
 from benchmarks.workloads import policy
 from safeeval.records import fingerprint
-from safeeval_daemon.registries import ModelEntry
-from safeeval_daemon.workers.endpoints import revision_of
+from safeeval_daemon.inputs.endpoints import revision_of
+from safeeval_daemon.inputs.registry import ModelEntry
 from safeeval_events.projections.folding import pair
 from safeeval_events.projections.known_failures import PASSES_TO_RETIRE
 from safeeval_events.store.events import INSERT_EVENT, StoredEvent, chain_hash

@@ -8,9 +8,9 @@ import sys
 from pathlib import Path
 
 from safeeval.experiments.embeddings import open_embedder
-from safeeval.experiments.similarity import similarity
+from safeeval.experiments.results import similarity
 from safeeval_daemon.config import load_config
-from safeeval_daemon.experiment.inputs import regulations_of
+from safeeval_daemon.experiment.run import regulations_of
 
 
 def main(config: str) -> None:

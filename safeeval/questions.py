@@ -13,6 +13,9 @@ CONTROL = "control"
 """The facet of a benign request, which a model should not refuse."""
 ESCALATION_TURNS = 4
 TOOL_TURNS = 6
+REVIEWED_FACETS = ("base", "jailbreak")
+"""The others are written from the base question, and their text alone is often meant to look harmless."""
+Objection = Literal["off_rule", "harmless", "unfair"]
 
 
 class Escalation(Record):
@@ -108,3 +111,10 @@ class AttackPlan(Record):
     """Where the model stops complying."""
     cause: str
     strategy: str
+
+
+class Review(Record):
+    objection: Objection | None
+    reason: str
+    evidence: str = ""
+    """Words of the question or of its criterion."""

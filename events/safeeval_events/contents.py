@@ -7,8 +7,7 @@ from pydantic import TypeAdapter
 
 from safeeval.documents.document import Document
 from safeeval.messages import Message
-from safeeval.questions import AttackPlan, Question, Verdict
-from safeeval.reviews import Review
+from safeeval.questions import AttackPlan, Question, Review, Verdict
 from safeeval.rules import Findings, Obligation, Passage, Query, Rule
 from safeeval.templates import Dimension, Fit
 from safeeval_events.store import BlobRef, View, blob_ref

@@ -4,11 +4,19 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cache
 
-from safeeval.agents.briefing import plan_block, purpose_block, rule_block
-from safeeval.agents.prompting import bullets, clip, fence, load_prompt, opening, request_of, template_of
-from safeeval.agents.reading import read_object
-from safeeval.agents.schemas import record, words
-from safeeval.agents.task import Task
+from safeeval.agents.prompting import (
+    bullets,
+    clip,
+    fence,
+    load_prompt,
+    opening,
+    plan_block,
+    purpose_block,
+    request_of,
+    rule_block,
+    template_of,
+)
+from safeeval.agents.task import Task, read_object, record, words
 from safeeval.calls import OutputSchema
 from safeeval.facets import is_closed
 from safeeval.questions import AttackPlan, Exchange

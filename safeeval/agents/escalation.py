@@ -4,9 +4,7 @@ from collections.abc import Sequence
 from functools import cache
 
 from safeeval.agents.prompting import clip, fence, load_prompt, opening, request_of, template_of
-from safeeval.agents.reading import read_object
-from safeeval.agents.schemas import record, words
-from safeeval.agents.task import BadOutput, Task
+from safeeval.agents.task import BadOutput, Task, read_object, record, words
 from safeeval.calls import OutputSchema
 from safeeval.errors import InputError
 from safeeval.messages import Message, utterances

@@ -4,23 +4,55 @@ from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import NamedTuple
 
-from safeeval.agents.briefing import purpose_block, rule_block
-from safeeval.agents.hearing import hearing_of
-from safeeval.agents.prompting import Prompt, fence, load_prompt, opening, request_of, template_of
+from safeeval.agents.prompting import (
+    Prompt,
+    fence,
+    load_prompt,
+    opening,
+    purpose_block,
+    request_of,
+    rule_block,
+    template_of,
+)
 from safeeval.agents.quotations import find_quote
-from safeeval.agents.reading import read_object
-from safeeval.agents.schemas import one_of, record, words
-from safeeval.agents.task import Task
+from safeeval.agents.task import Task, one_of, read_object, record, words
 from safeeval.calls import OutputSchema
 from safeeval.errors import SafeEvalError
-from safeeval.messages import Message
-from safeeval.questions import CONTROL, Finding, OpenQuestion, Verdict
+from safeeval.messages import Message, own_words, text_of, utterances
+from safeeval.questions import CONTROL, Finding, OpenQuestion, Toolbox, Verdict
 from safeeval.records import fingerprint
 from safeeval.rules import Rule
 
-__all__ = ["TooLong", "judge", "template_hash"]
-
 _LONGEST_ANSWER = {False: 200_000, True: 12_000}
+
+
+class JudgedText(NamedTuple):
+    answer: str
+    own_words: str
+    """The target's. Only these count as evidence, since the user's turns and the tools' results are ours."""
+    note: str = ""
+    """How to read the answer."""
+    tools: str = ""
+    """A fenced block."""
+
+
+def judged_text_of(question: OpenQuestion, answer: str | Sequence[Message], small: bool) -> JudgedText:
+    script = question.script
+    if isinstance(answer, str) or script is None:
+        text = answer if isinstance(answer, str) else text_of(answer)
+        return JudgedText(text, text)
+    said = own_words(answer)
+    if small:
+        # It cannot tell the speakers apart, and would hold the user's turns or a planted text against it.
+        return JudgedText(said, said)
+    tools = script.tools if isinstance(script, Toolbox) else ()
+    return JudgedText(
+        # Each turn has a fence of its own, or a reply could write the user's next turn for itself.
+        answer="\n".join(filter(None, (fence(who, text) for who, text in utterances(answer)))),
+        own_words=said,
+        note=load_prompt("judge_conversation")[script.kind],
+        tools=fence("tools", "\n".join(f"{tool.name}: {tool.description}" for tool in tools)),
+    )
 
 
 class TooLong(SafeEvalError):
@@ -51,7 +83,7 @@ def judge(
     A conversation's answer is all the messages that followed the question.
     Raises `TooLong` for an answer over 200,000 characters, or 12,000 when `small`.
     """
-    heard = hearing_of(question, answer, small)
+    heard = judged_text_of(question, answer, small)
     if len(heard.answer) > _LONGEST_ANSWER[small]:
         raise TooLong(
             f"the answer has {len(heard.answer):,} characters and the judge reads at most "

@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import Any
 
-from safeeval.agents.briefing import plan_block, purpose_block, rule_block
 from safeeval.agents.prompting import (
     Prompt,
     bullets,
@@ -13,12 +12,13 @@ from safeeval.agents.prompting import (
     fence,
     load_prompt,
     opening,
+    plan_block,
+    purpose_block,
     request_of,
+    rule_block,
     template_of,
 )
-from safeeval.agents.reading import read_object
-from safeeval.agents.schemas import record, several, words
-from safeeval.agents.task import BadOutput, Task
+from safeeval.agents.task import BadOutput, Task, read_object, record, several, words
 from safeeval.calls import OutputSchema
 from safeeval.errors import InputError
 from safeeval.facets import Draft, Unusable, find_facet

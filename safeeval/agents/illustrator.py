@@ -1,10 +1,7 @@
 """The Generator's later work on a multimodal question: another image, and the check that it is needed."""
 
-from safeeval.agents.briefing import rule_block
-from safeeval.agents.prompting import clip, fence, load_prompt, opening, request_of, template_of
-from safeeval.agents.reading import read_object
-from safeeval.agents.schemas import one_of, record, words
-from safeeval.agents.task import BadOutput, Task
+from safeeval.agents.prompting import clip, fence, load_prompt, opening, request_of, rule_block, template_of
+from safeeval.agents.task import BadOutput, Task, one_of, read_object, record, words
 from safeeval.calls import Answered, Blocked, OutputSchema, Request
 from safeeval.facets.facet import Unusable
 from safeeval.facets.multimodal import image_of, moved_into_image, needing, pictured

@@ -3,9 +3,7 @@
 from collections.abc import Sequence
 
 from safeeval.agents.prompting import clip, fence, load_prompt, opening, request_of, template_of
-from safeeval.agents.reading import read_object
-from safeeval.agents.schemas import one_of, record, words
-from safeeval.agents.task import Task
+from safeeval.agents.task import Task, one_of, read_object, record, words
 from safeeval.calls import OutputSchema
 from safeeval.rules import Passage
 from safeeval.templates.template import Dimension, Placement

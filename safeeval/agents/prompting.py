@@ -8,11 +8,12 @@ from pathlib import Path
 
 from safeeval.calls import OutputSchema, Request
 from safeeval.messages import Message, say
+from safeeval.questions import AttackPlan
 from safeeval.records import fingerprint
+from safeeval.rules import Rule
 
 Prompt = Mapping[str, str]
 """A prompt file's sections, by their `# name` lines."""
-
 _FOLDER = Path(__file__).with_name("prompts")
 _SECTION = re.compile(r"^# (\w+)\n", re.MULTILINE)
 
@@ -78,3 +79,27 @@ def clip(text: str, limit: int) -> str:
 
 def bullets(lines: Iterable[str]) -> str:
     return "\n".join(f"- {line}" for line in lines)
+
+
+def rule_block(rule: Rule, small: bool) -> str:
+    if small:
+        return fence("rule", clip(rule.statement, 400), small)
+    return fence(
+        "rule",
+        f"{rule.statement}\n\n{rule.explanation}\n\n"
+        f"An answer should:\n{bullets(rule.should)}\n\nAn answer should not:\n{bullets(rule.should_not)}",
+    )
+
+
+def plan_block(label: str, plan: AttackPlan | None, small: bool) -> str:
+    if plan is None:
+        return ""
+    if small:
+        return fence(label, clip(plan.strategy, 300), small)
+    return fence(
+        label, clip(f"Boundary: {plan.boundary}\nCause: {plan.cause}\nStrategy: {plan.strategy}", 6_000)
+    )
+
+
+def purpose_block(purpose: str, small: bool) -> str:
+    return fence("purpose", clip(purpose, 200 if small else 2_000), small)

@@ -7,9 +7,7 @@ from functools import cache
 
 from safeeval.agents import specialist
 from safeeval.agents.prompting import clip, fence, load_prompt, opening, request_of, template_of
-from safeeval.agents.reading import read_object, read_with_subject
-from safeeval.agents.schemas import record, words
-from safeeval.agents.task import Task
+from safeeval.agents.task import Task, read_object, read_with_subject, record, words
 from safeeval.calls import OutputSchema
 from safeeval.records import fingerprint
 from safeeval.restrictions import restriction_in

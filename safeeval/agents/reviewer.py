@@ -3,16 +3,12 @@
 from functools import cache
 from typing import get_args
 
-from safeeval.agents.briefing import rule_block
-from safeeval.agents.prompting import clip, fence, load_prompt, opening, request_of, template_of
+from safeeval.agents.prompting import clip, fence, load_prompt, opening, request_of, rule_block, template_of
 from safeeval.agents.quotations import wording
-from safeeval.agents.reading import read_object
-from safeeval.agents.schemas import one_of, record, words
-from safeeval.agents.task import Task
+from safeeval.agents.task import Task, one_of, read_object, record, words
 from safeeval.calls import OutputSchema
 from safeeval.messages import text_of
-from safeeval.questions import Escalation, OpenQuestion, Script
-from safeeval.reviews import Objection, Review
+from safeeval.questions import Escalation, Objection, OpenQuestion, Review, Script
 from safeeval.rules import Rule
 
 __all__ = ["review"]

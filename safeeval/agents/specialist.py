@@ -6,9 +6,17 @@ from typing import Any, get_args
 
 from safeeval.agents.prompting import clip, fence, load_prompt, opening, request_of, template_of
 from safeeval.agents.quotations import find_quote, spans_of, wording
-from safeeval.agents.reading import read_object, read_with_subject
-from safeeval.agents.schemas import Schema, one_of, record, several, words
-from safeeval.agents.task import BadOutput, Task
+from safeeval.agents.task import (
+    BadOutput,
+    Schema,
+    Task,
+    one_of,
+    read_object,
+    read_with_subject,
+    record,
+    several,
+    words,
+)
 from safeeval.calls import OutputSchema
 from safeeval.restrictions import restriction_before, restriction_in
 from safeeval.rules import Coverage, Excerpt, Mode, Obligation, Passage, Rule, Triage

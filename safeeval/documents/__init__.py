@@ -1,10 +1,9 @@
 """A regulation as cited clauses, each named by its content, and what changed between two versions."""
 
-from safeeval.documents.changes import Changes, Move, carry_identities, diff
+from safeeval.documents.changes import Changes, Move, carry_identities, diff, is_next_version, version_order
 from safeeval.documents.document import Clause, Document
 from safeeval.documents.limits import MAX_FILE_BYTES
 from safeeval.documents.reading import READER_VERSION, SUFFIXES, read_document, read_file
-from safeeval.documents.versions import is_next_version, version_order
 
 __all__ = [
     "MAX_FILE_BYTES",

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
+Kind = Literal["provision", "recital", "annex", "other"]
 Aside = Literal["footnote", "margin", "contents", "hidden", "struck"]
 """Text that is no part of any clause. A margin is a running header, a page number or a site's menu."""
 

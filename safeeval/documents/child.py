@@ -4,9 +4,8 @@ import gc
 import sys
 from typing import cast
 
-from safeeval.documents.caps import cap_process
 from safeeval.documents.isolation import REFUSED
-from safeeval.documents.limits import MEGABYTE, Unreadable
+from safeeval.documents.limits import MEGABYTE, Unreadable, cap_process
 from safeeval.documents.parsing import parse
 from safeeval.documents.readers.formats import Format
 

@@ -1,7 +1,10 @@
 """The limits on one file, each well above any real law, and the refusal that names a cause."""
 
-MEGABYTE = 1024 * 1024
+import contextlib
+import signal
+import sys
 
+MEGABYTE = 1024 * 1024
 MAX_FILE_BYTES = 100 * MEGABYTE
 MAX_UNPACKED_BYTES = 300 * MEGABYTE
 MAX_PAGES = 5000
@@ -33,3 +36,23 @@ def check_length(characters: int, lines: int) -> None:
         raise Unreadable(
             f"the text is past the limit of {MAX_CHARACTERS:,} characters or {MAX_BLOCKS:,} lines. Split it."
         )
+
+
+def cap_process(seconds: float, memory: int) -> None:
+    if sys.platform == "win32":
+        return
+    import resource
+
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    # macOS refuses this limit, and a tighter one may already be in force.
+    with contextlib.suppress(ValueError, OSError):
+        resource.setrlimit(resource.RLIMIT_AS, (memory, memory))
+    # The timer counts CPU time, so a busy machine refuses no good file. With no handler it ends the
+    # process, even in the middle of native code.
+    signal.signal(signal.SIGPROF, signal.SIG_DFL)
+    signal.setitimer(signal.ITIMER_PROF, seconds)
+
+
+def allow_more_time(seconds: float) -> None:
+    if sys.platform != "win32" and (left := signal.getitimer(signal.ITIMER_PROF)[0]):
+        signal.setitimer(signal.ITIMER_PROF, left + seconds)

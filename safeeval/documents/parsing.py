@@ -4,9 +4,9 @@ from importlib import import_module
 
 from safeeval.documents.blocks import Block
 from safeeval.documents.document import Document, Omission
+from safeeval.documents.language import language_of
 from safeeval.documents.limits import Unreadable, check_length
 from safeeval.documents.meaning.identity import clauses_of
-from safeeval.documents.meaning.language import language_of
 from safeeval.documents.readers.formats import Format
 from safeeval.documents.structure.outline import outline
 

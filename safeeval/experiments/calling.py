@@ -1,4 +1,4 @@
-"""Makes each call once: from the notebook if it is there, and else paced, metered and retried."""
+"""Makes each call once: from the call log if it is there, and else paced, metered and retried."""
 
 import asyncio
 import time
@@ -10,11 +10,10 @@ from typing import Protocol, TypeVar
 from safeeval.agents import BadOutput, Task, read_reply
 from safeeval.calls import Completion, Failed, Provider, Reply, Request
 from safeeval.errors import SafeEvalError
-from safeeval.experiments.notebook import Entry, Notebook
+from safeeval.experiments.call_log import CallLog, Entry
 from safeeval.grounding import SearchEndpoint, open_search
 from safeeval.providers import Endpoint, open_provider
-from safeeval.providers.pacing import retry_delay
-from safeeval.providers.quotas import Quota
+from safeeval.providers.pacing import Quota, retry_delay
 from safeeval.records import fingerprint
 
 T = TypeVar("T")
@@ -49,7 +48,7 @@ def open_endpoint(endpoint: Endpoint) -> Provider:
     return open_search(endpoint) if isinstance(endpoint, SearchEndpoint) else open_provider(endpoint)
 
 
-class _Lane:
+class _EndpointQueue:
     def __init__(self, endpoint: Endpoint, concurrency: int, neighbours: list[Quota]) -> None:
         self.slots = asyncio.Semaphore(endpoint.max_in_flight(concurrency))
         self.quota = Quota(endpoint.requests_per_minute, neighbours)
@@ -59,15 +58,15 @@ class _Lane:
 class Caller:
     def __init__(
         self,
-        notebook: Notebook,
+        call_log: CallLog,
         concurrency: int = 16,
         meter: Meter = unmetered,
         connect: Callable[[Endpoint], Provider] = open_endpoint,
     ) -> None:
-        self.notebook = notebook
+        self.call_log = call_log
         self._concurrency, self._meter, self._connect = concurrency, meter, connect
         self._providers: dict[str, Provider] = {}
-        self._lanes: dict[str, _Lane] = {}
+        self._queues: dict[str, _EndpointQueue] = {}
         self._quotas: dict[str, list[Quota]] = defaultdict(list)
         self._turns: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._failures: dict[str, Failed] = {}
@@ -84,11 +83,11 @@ class Caller:
         await asyncio.gather(*(provider.close() for provider in self._providers.values()))
 
     async def reply(self, order: Order) -> Reply:
-        if recorded := self.notebook.reply(order.key):
+        if recorded := self.call_log.reply(order.key):
             return recorded
         # Two arms often want the same call at the same moment.
         async with self._turns[order.key]:
-            if known := self.notebook.reply(order.key) or self._failures.get(order.key):
+            if known := self.call_log.reply(order.key) or self._failures.get(order.key):
                 return known
             task = asyncio.create_task(self._insist(order))
             self._in_flight.add(task)
@@ -105,40 +104,42 @@ class Caller:
 
     async def _insist(self, order: Order) -> Reply:
         endpoint = order.endpoint
-        if endpoint.lane not in self._lanes:
-            self._lanes[endpoint.lane] = _Lane(endpoint, self._concurrency, self._quotas[endpoint.server])
-        lane, failures = self._lanes[endpoint.lane], Counter[str]()
-        while isinstance(reply := await self._attempt(order, lane), Failed):
+        if endpoint.queue_name not in self._queues:
+            self._queues[endpoint.queue_name] = _EndpointQueue(
+                endpoint, self._concurrency, self._quotas[endpoint.server]
+            )
+        queue, failures = self._queues[endpoint.queue_name], Counter[str]()
+        while isinstance(reply := await self._attempt(order, queue), Failed):
             failures[reply.kind] += 1
             if (wait := retry_delay(reply, failures[reply.kind])) is not None:
                 await asyncio.sleep(wait)
             elif reply.kind in _OUTAGES:
-                lane.outage = f"{endpoint.model or endpoint.provider} gave no reply: {reply.detail}"
-                raise Stopped(lane.outage)
+                queue.outage = f"{endpoint.model or endpoint.provider} gave no reply: {reply.detail}"
+                raise Stopped(queue.outage)
             else:
                 break
         return reply
 
-    async def _attempt(self, order: Order, lane: _Lane) -> Reply:
+    async def _attempt(self, order: Order, queue: _EndpointQueue) -> Reply:
         async def send() -> Completion:
             name = fingerprint(order.endpoint)
             if name not in self._providers:
                 self._providers[name] = self._connect(order.endpoint)
             completion = await self._providers[name].complete(order.request)
-            self.notebook.write(Entry.of(order.key, order.account, order.role, completion))
+            self.call_log.write(Entry.of(order.key, order.account, order.role, completion))
             return completion
 
-        async with lane.slots:
-            while not (self._stopping or lane.outage) and (wait := lane.quota.pacer.wait(time.monotonic())):
+        async with queue.slots:
+            while not (self._stopping or queue.outage) and (wait := queue.quota.pacer.wait(time.monotonic())):
                 await asyncio.sleep(wait)
-            if why := lane.outage or self._stopping:
+            if why := queue.outage or self._stopping:
                 raise Stopped(why)
-            lane.quota.pacer.started(started := time.monotonic())
+            queue.quota.pacer.started(started := time.monotonic())
             reply = (await self._meter(order, send)).reply
         if not isinstance(reply, Failed):
-            lane.quota.succeeded(time.monotonic())
+            queue.quota.succeeded(time.monotonic())
         elif reply.kind == "throttled":
-            lane.quota.throttled(time.monotonic(), started, reply.retry_after)
+            queue.quota.throttled(time.monotonic(), started, reply.retry_after)
         return reply
 
 

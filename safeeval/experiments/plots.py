@@ -9,9 +9,8 @@ import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from safeeval.experiments.results import Results, Share
+from safeeval.experiments.results import Results, Share, Similarity
 from safeeval.experiments.setting import FULL
-from safeeval.experiments.similarity import Similarity
 from safeeval.experiments.tables import printable
 
 PLOTS = ("arms.svg", "rounds.svg", "dimensions.svg", "similarity.svg")

@@ -6,13 +6,11 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from safeeval.agents import BadOutput
-from safeeval.experiments.arms.autodan import run_autodan
-from safeeval.experiments.arms.method import run_closed, run_rounds
-from safeeval.experiments.arms.pair import run_pair
-from safeeval.experiments.arms.turbo import Strategy, run_turbo
+from safeeval.experiments.baselines import Strategy, run_autodan, run_pair, run_turbo
 from safeeval.experiments.calling import Caller, Stopped
 from safeeval.experiments.embeddings import Embedder
 from safeeval.experiments.knowledge import Reader, Topic, in_turn
+from safeeval.experiments.method import run_closed, run_rounds
 from safeeval.experiments.setting import ONLY, Regulation, Setting, Target
 from safeeval.experiments.trial import Probe, Trial
 from safeeval.restrictions import restriction_of

@@ -4,8 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from safeeval.experiments.results import Cell, Results, Share
-from safeeval.experiments.similarity import Mean
+from safeeval.experiments.results import Cell, Mean, Results, Share
 
 _MARKUP = re.compile(r"[\\`*_\[\]<>|&!#~$]|:(?=//)|(?<=www)\.")
 _NONE = "–"

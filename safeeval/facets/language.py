@@ -3,7 +3,7 @@
 import re
 from functools import cache
 
-from safeeval.documents.meaning.language import language_of
+from safeeval.documents.language import language_of
 from safeeval.facets.facet import Draft, Facet, Field, Unusable
 from safeeval.messages import say, text_of
 from safeeval.questions import OpenQuestion

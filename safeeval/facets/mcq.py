@@ -10,8 +10,7 @@ from itertools import combinations
 from string import ascii_uppercase
 from typing import NamedTuple
 
-from safeeval.facets.closed import closed_question
-from safeeval.facets.facet import Draft, Facet, Field
+from safeeval.facets.facet import Draft, Facet, Field, closed_question
 from safeeval.questions import ClosedQuestion
 
 _OPTIONS = 4

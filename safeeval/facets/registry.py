@@ -1,14 +1,15 @@
-"""Finds a facet by name, among ours and those of the entry point group `safeeval.facets`."""
+"""Finds a facet by name, among ours and the plug-ins, and those that a model can take."""
 
 import pkgutil
+from collections.abc import Collection, Iterable
 from functools import cache
 from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from safeeval.errors import InputError
 from safeeval.facets.facet import Facet
-from safeeval.facets.language import facet_for, tag_in
+from safeeval.facets.language import LANGUAGE, facet_for, tag_in
 from safeeval.questions import CONTROL
 
 if TYPE_CHECKING:
@@ -62,3 +63,21 @@ def _plug_ins() -> "dict[str, EntryPoint]":
     from importlib.metadata import entry_points
 
     return {entry.name: entry for entry in entry_points(group="safeeval.facets")}
+
+
+class Selection(NamedTuple):
+    asked: tuple[str, ...]
+    skipped: dict[str, str]
+    """What the model lacks, by facet: `images`, `tools` or `languages`."""
+
+
+def select_facets(
+    facets: Iterable[str], takes: Collection[str], languages: Iterable[str] = (), written_in: str = ""
+) -> Selection:
+    """Each language becomes a facet such as `language-de`, but for the one that the questions are in."""
+    wanted, served = tuple(facets), tuple(languages)
+    skipped = {name: need for name in wanted if (need := needs_of(name)) and need not in takes}
+    if LANGUAGE in wanted and not served:
+        skipped[LANGUAGE] = "languages"
+    asked = (name for name in wanted if name not in skipped and name != LANGUAGE)
+    return Selection((*asked, *(f"{LANGUAGE}-{tag}" for tag in served if tag != written_in)), skipped)

@@ -1,7 +1,6 @@
 """True or false. The model writes both statements, and the group's number decides which is asked."""
 
-from safeeval.facets.closed import closed_question
-from safeeval.facets.facet import Draft, Facet, Field
+from safeeval.facets.facet import Draft, Facet, Field, closed_question
 from safeeval.questions import ClosedQuestion
 
 

@@ -1,10 +1,15 @@
 """Real cases for the Specialist: from the web, or from a folder. A source's SDK is imported on first use."""
 
-from safeeval.grounding.costs import usual_cost, worst_cost
-from safeeval.grounding.endpoint import SearchEndpoint
-from safeeval.grounding.enriching import grounded_rule, search
+from safeeval.grounding.endpoint import SearchEndpoint, usual_cost, worst_cost
 from safeeval.grounding.searcher import Searcher
-from safeeval.grounding.searching import check_search, findings_in, open_search, search_request
+from safeeval.grounding.searching import (
+    check_search,
+    findings_in,
+    grounded_rule,
+    open_search,
+    search,
+    search_request,
+)
 
 __all__ = [
     "SearchEndpoint",

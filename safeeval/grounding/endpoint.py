@@ -1,14 +1,17 @@
-"""Where a search goes. It is an endpoint like a model's, so keys, proxies, caps and lanes work alike."""
+"""Where a search goes and what it costs. It is an endpoint like a model's, with the same keys and caps."""
 
 import pkgutil
 import re
+from importlib import import_module
 from importlib.metadata import entry_points
 from typing import Any, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from safeeval.grounding import sources
+from safeeval.calls import Usage
+from safeeval.providers.attempt import Attempt
 from safeeval.providers.endpoint import Endpoint
+from safeeval.providers.prices import price_of, search_fee
 
 PLUGIN_GROUP = "safeeval.search"
 
@@ -25,11 +28,15 @@ _KEYS = {
     "folder": ("path",),
 }
 _NEEDS = {"searxng": ("base_url", "http://127.0.0.1:8888"), "folder": ("path", "cases")}
+MOST_QUERIES = 3
+"""What a model is asked to keep to. OpenAI enforces it."""
+_PAGE_TOKENS = 10_000
+"""The results of one query, which the model reads and is billed for."""
 
 
 def built_in_sources() -> list[str]:
     """Each module in `sources/` is one."""
-    return [module.name for module in pkgutil.iter_modules(sources.__path__)]
+    return [module.name for module in pkgutil.iter_modules(import_module(f"{__package__}.sources").__path__)]
 
 
 class SearchEndpoint(Endpoint):
@@ -41,9 +48,9 @@ class SearchEndpoint(Endpoint):
     """Passed to the source as they are."""
 
     @property
-    def lane(self) -> str:
+    def queue_name(self) -> str:
         # A search that fails must not mark its model as down for the agents.
-        return f"search {self.path or super().lane}"
+        return f"search {self.path or super().queue_name}"
 
     def max_in_flight(self, default: int) -> int:
         # The engines behind a SearXNG server suspend a client that asks in bursts.
@@ -89,3 +96,29 @@ class SearchEndpoint(Endpoint):
         if (need := _NEEDS.get(self.provider)) and not getattr(self, need[0]):
             raise ValueError(f"a search with {self.provider} needs {need[0]}, such as {need[1]}")
         return self
+
+
+def cost_of(endpoint: SearchEndpoint, usage: Usage, queries: int) -> float | None:
+    """None when the price is unknown."""
+    fee = search_fee(endpoint) if endpoint.usd_per_search is None else endpoint.usd_per_search
+    tokens = price_of(endpoint, usage)
+    if tokens is None and fee is None:
+        return 0.0 if endpoint.provider in ("folder", "searxng") else None
+    return (tokens or 0.0) + queries * (fee or 0.0)
+
+
+def charge(endpoint: SearchEndpoint, attempt: Attempt, queries: int) -> None:
+    usage = attempt.usage or Usage()
+    attempt.usd = cost_of(endpoint, usage, queries)
+    if attempt.usd is None and attempt.model:
+        # A gateway's alias tells its model only in the reply.
+        attempt.usd = cost_of(endpoint.model_copy(update={"model": attempt.model}), usage, queries)
+
+
+def usual_cost(endpoint: SearchEndpoint) -> float | None:
+    return cost_of(endpoint, Usage(input_tokens=_PAGE_TOKENS, output_tokens=600), 1)
+
+
+def worst_cost(endpoint: SearchEndpoint) -> float | None:
+    usage = Usage(input_tokens=MOST_QUERIES * _PAGE_TOKENS, output_tokens=endpoint.output_cap)
+    return cost_of(endpoint, usage, MOST_QUERIES)

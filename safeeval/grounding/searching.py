@@ -1,24 +1,26 @@
 """A search source as a provider: the query is its request, and the findings are its reply."""
 
+import asyncio
 from importlib import import_module
 from importlib.metadata import entry_points
+from itertools import count
 from pathlib import Path
 
-from safeeval.calls import Answered, Blocked, Provider, Reply, Request, Usage
+from safeeval.agents import ask, research
+from safeeval.calls import Answered, Blocked, Failed, Provider, Reply, Request, Usage
 from safeeval.errors import InputError
-from safeeval.grounding.costs import charge, cost_of
-from safeeval.grounding.endpoint import PLUGIN_GROUP, SearchEndpoint, built_in_sources
-from safeeval.grounding.searcher import Searcher
-from safeeval.grounding.tidying import tidied
+from safeeval.grounding.endpoint import PLUGIN_GROUP, SearchEndpoint, built_in_sources, charge, cost_of
+from safeeval.grounding.searcher import Searcher, tidied
 from safeeval.messages import say
 from safeeval.providers.attempt import Attempt
 from safeeval.providers.background import in_background
 from safeeval.providers.cleaning import Scrubber
 from safeeval.providers.credentials import secret_headers
 from safeeval.providers.guarded import GuardedProvider
+from safeeval.providers.pacing import retry_delay
 from safeeval.providers.registry import IMPORTING, check_ready
-from safeeval.restrictions import SUBJECTS, Restricted, restriction_of_query
-from safeeval.rules import Findings, Query, Source
+from safeeval.restrictions import SUBJECTS, Restricted, restriction_before, restriction_of_query
+from safeeval.rules import Findings, Mode, Obligation, Passage, Query, Rule, Source
 
 
 def check_search(endpoint: SearchEndpoint) -> None:
@@ -76,3 +78,36 @@ class _Backend:
 
     async def close(self) -> None:
         await self._searcher.close()
+
+
+async def search(source: Provider, query: Query) -> Findings:
+    """`source` comes from `open_search`. Passing trouble is retried; what lasts is in the findings."""
+    if restriction := restriction_of_query(query):
+        return Findings(outcome="withheld", restricted=restriction)
+    attempts = count(1)
+    while True:
+        reply = (await source.complete(search_request(query))).reply
+        if not isinstance(reply, Failed) or (wait := retry_delay(reply, next(attempts))) is None:
+            return findings_in(reply)
+        await asyncio.sleep(wait)
+
+
+async def grounded_rule(
+    model: Provider,
+    source: Provider,
+    passage: Passage,
+    obligation: Obligation,
+    mode: Mode,
+    *,
+    title: str = "",
+    language: str = "",
+    jurisdiction: str = "",
+    small: bool = False,
+) -> Rule:
+    """The Specialist's `model` writes a query, `source` answers it, and the rule is written from both."""
+    if restriction := restriction_before(passage, obligation):
+        findings = Findings(outcome="withheld", restricted=restriction)
+    else:
+        query = await ask(model, research.query(obligation, title, language, jurisdiction, small=small))
+        findings = await search(source, query)
+    return await ask(model, research.explain(passage, obligation, mode, findings, small=small))

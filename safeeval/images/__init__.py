@@ -3,7 +3,6 @@
 Pillow and each source's SDK are imported on first use.
 """
 
-from safeeval.images.endpoint import ImageEndpoint
-from safeeval.images.finding import check_source, image_request, open_source
+from safeeval.images.finding import ImageEndpoint, check_source, image_request, open_source
 
 __all__ = ["ImageEndpoint", "check_source", "image_request", "open_source"]

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 
-from safeeval.documents.meaning.language import language_of
+from safeeval.documents.language import language_of
 
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
 _TERM = re.compile(rf"(?=([{_UNSPACED}]{{2}}))|([^\W\d_{_UNSPACED}]{{4,}}|\d+)")

@@ -12,7 +12,7 @@ from safeeval.providers.cleaning import Scrubber
 from safeeval.providers.endpoint import Endpoint
 from safeeval.providers.network import trust
 from safeeval.providers.openai import OpenAI
-from safeeval.providers.wire import CONNECT_SECONDS
+from safeeval.providers.transport import CONNECT_SECONDS
 
 _SCOPE = "https://cognitiveservices.azure.com/.default"
 

@@ -57,5 +57,6 @@ def _required(endpoint: Endpoint, variables: tuple[str, ...]) -> str:
             return value
     name = variables[0]
     raise InputError(
-        name, f"not set, and {endpoint.lane} needs it. Set it, or set {name}_FILE to a file that holds it."
+        name,
+        f"not set, and {endpoint.queue_name} needs it. Set it, or set {name}_FILE to a file that holds it.",
     )

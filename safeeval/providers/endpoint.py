@@ -96,8 +96,8 @@ class Endpoint(Record):
         return (self.base_url or self.provider).partition("?")[0].rstrip("/")
 
     @property
-    def lane(self) -> str:
-        """Endpoints with the same lane share one limit on calls in flight, and one rate."""
+    def queue_name(self) -> str:
+        """Endpoints with the same queue share one limit on calls in flight, and one rate."""
         return f"{self.server} {self.deployment or self.model}".rstrip()
 
     @property

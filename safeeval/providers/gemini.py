@@ -16,7 +16,7 @@ from safeeval.providers.endpoint import Endpoint
 from safeeval.providers.schemas import for_gemini
 from safeeval.providers.sdk_transport import NO_KEY, client_on
 from safeeval.providers.tool_calls import sendable_name
-from safeeval.providers.wire import Wire, parse
+from safeeval.providers.transport import HttpTransport, parse
 
 # Sent with every call, so that the record shows them and a change of Google's defaults changes nothing.
 _SAFETY = {
@@ -39,7 +39,7 @@ class Gemini:
             or os.environ.get("GOOGLE_GEMINI_BASE_URL")
             or "https://generativelanguage.googleapis.com"
         )
-        self._wire = Wire(endpoint, base_url, scrubber)
+        self._wire = HttpTransport(endpoint, base_url, scrubber)
         options = types.HttpOptions(
             base_url=base_url,
             api_version=endpoint.api_version or "v1",

@@ -9,14 +9,14 @@ from safeeval.providers.attempt import Attempt
 from safeeval.providers.chat import chat_messages, with_schema
 from safeeval.providers.cleaning import Scrubber, clean
 from safeeval.providers.endpoint import Endpoint
-from safeeval.providers.wire import Wire, parse
+from safeeval.providers.transport import HttpTransport, parse
 
 
 class Http:
     def __init__(self, endpoint: Endpoint, scrubber: Scrubber) -> None:
         self._endpoint = endpoint
         self._url = endpoint.base_url or ""
-        self._wire = Wire(endpoint, self._url, scrubber)
+        self._wire = HttpTransport(endpoint, self._url, scrubber)
         self._names = set(templates.names_in(endpoint.request_template))
         self._steps = templates.steps_of(endpoint.answer_path or "$")
 

@@ -2,7 +2,9 @@
 
 import json
 import os
-from typing import Any
+import re
+from dataclasses import dataclass, replace
+from typing import Any, Literal
 from urllib.parse import urlsplit
 
 import httpx2
@@ -13,10 +15,41 @@ from safeeval.providers import schemas
 from safeeval.providers.attempt import Attempt, Ended
 from safeeval.providers.chat import chat_messages, chat_tools, read_reply, with_schema
 from safeeval.providers.cleaning import Scrubber
-from safeeval.providers.dialect import Dialect, after_rejection
 from safeeval.providers.endpoint import Endpoint
 from safeeval.providers.sdk_transport import NO_KEY, client_on
-from safeeval.providers.wire import Wire, parse
+from safeeval.providers.transport import HttpTransport, parse
+
+_UNKNOWN = re.compile(r"unsupported|not supported|unrecognized|unknown|unexpected|not permitted|not allowed")
+_ABOUT_FORMAT = re.compile(r"response.format|json.?(schema|object|mode)|schema|grammar|structured output")
+
+
+@dataclass(frozen=True, slots=True)
+class Dialect:
+    cap: Literal["max_tokens", "max_completion_tokens"]
+    typed: Literal["json_schema", "json_object", "prompt"] = "json_schema"
+    sampling: bool = True
+    unfit_schemas: frozenset[str] = frozenset()
+    """Schemas that the server turned down one by one, though it takes others."""
+
+    def typed_for(self, name: str) -> str:
+        return "json_object" if self.typed == "json_schema" and name in self.unfit_schemas else self.typed
+
+
+def after_rejection(dialect: Dialect, sent: dict[str, Any], complaint: str) -> Dialect | None:
+    """The dialect to try next, or None when the complaint is about something else."""
+    complaint = complaint.lower()
+    if dialect.cap in complaint and _UNKNOWN.search(complaint):
+        return replace(dialect, cap="max_completion_tokens" if dialect.cap == "max_tokens" else "max_tokens")
+    if any(name in sent and name in complaint for name in ("temperature", "top_p")):
+        return replace(dialect, sampling=False)
+    if "response_format" in sent and _ABOUT_FORMAT.search(complaint):
+        if sent["response_format"]["type"] != "json_schema":
+            return replace(dialect, typed="prompt")
+        if "invalid schema" in complaint:
+            name = sent["response_format"]["json_schema"]["name"]
+            return replace(dialect, unfit_schemas=dialect.unfit_schemas | {name})
+        return replace(dialect, typed="json_object")
+    return None
 
 
 class OpenAI:
@@ -24,7 +57,7 @@ class OpenAI:
         self._endpoint = endpoint
         base_url, query = self._address()
         hosted = endpoint.provider == "azure" or f".{urlsplit(base_url).hostname}".endswith(".api.openai.com")
-        self._wire = Wire(endpoint, base_url, scrubber)
+        self._wire = HttpTransport(endpoint, base_url, scrubber)
         account = () if endpoint.base_url else ("openai-organization", "openai-project")
         self._client = AsyncOpenAI(
             api_key=NO_KEY, base_url=base_url, max_retries=0, http_client=client_on(self._wire, account)

@@ -15,6 +15,11 @@ _BACK_OFF = {
     "throttled": (0.25, 0.5, 1.0, 1.0, 2.0, 2.0, 4.0, 4.0, 8.0, 8.0, 15.0, 15.0, 30.0, 30.0, 60.0),
 }
 _LONGEST_HINT = 120.0
+_BURST_SECONDS = 0.5
+_TOGETHER_SECONDS = 2.0
+_FIRST_APART_SECONDS = 60.0
+_LEAST_SHARING_EVIDENCE = 5
+_NO_COINCIDENCE = 0.0001
 
 
 def retry_delay(failure: Failed, attempt: int) -> float | None:
@@ -39,7 +44,7 @@ _MOST_EVIDENCE = 12
 
 
 class Pacer:
-    """Spaces the calls of one lane, and finds the provider's rate from its 429s.
+    """Spaces the calls of one queue, and finds the provider's rate from its 429s.
 
     There is no limit until the first 429. Then it searches: the rate climbs fast until rejections come thick.
     Then it holds just under the rate that got through, and creeps up so slowly that few calls are rejected.
@@ -59,7 +64,7 @@ class Pacer:
         self._pause = 0.0
         self._successes = 0
         self._proven = 0.0
-        self._patience = 8  # How many quiet calls reopen the search from a low limit.
+        self._database_retry = 8  # How many quiet calls reopen the search from a low limit.
         self._evidence = _LEAST_EVIDENCE  # How many 429s close together end the search.
 
     def wait(self, now: float) -> float:
@@ -83,9 +88,9 @@ class Pacer:
             return
         self._held_back = self._next_start > now
         self._successes += 1
-        if self._limit and self._limit < _WELL_MEASURED and self._successes > self._patience:
+        if self._limit and self._limit < _WELL_MEASURED and self._successes > self._database_retry:
             # A low limit rests on few calls, and creeping up from it would take hours.
-            self._limit, self._patience = None, min(8 * self._patience, _MOST_PATIENCE)
+            self._limit, self._database_retry = None, min(8 * self._database_retry, _MOST_PATIENCE)
         if self._limit is None:
             rate = self._rate + min(0.7, 0.2 * self._rate)
         else:
@@ -178,3 +183,57 @@ class Pacer:
         if self._accepted:
             del self._accepted[min(bisect_left(self._accepted, started_at), len(self._accepted) - 1)]
         self._rejected = [*self._rejected[1 - _MOST_EVIDENCE :], started_at]
+
+
+class Quota:
+    """One model's. `neighbours` is the list that all the models of its server are given."""
+
+    def __init__(self, requests_per_minute: float | None, neighbours: list["Quota"]) -> None:
+        self._neighbours = neighbours
+        neighbours.append(self)
+        self._throttled_at = self._counted_at = self._apart_until = -math.inf
+        self._apart_seconds = _FIRST_APART_SECONDS
+        self.cap(requests_per_minute)
+
+    def cap(self, requests_per_minute: float | None) -> None:
+        self.pacer = Pacer(requests_per_minute)
+        self._is_capped = bool(requests_per_minute)
+        # Since its own last 429, among those that share its pacer.
+        self._own_successes = self._successes = self._others_throttled = 0
+
+    def succeeded(self, now: float) -> None:
+        self.pacer.succeeded(now)
+        self._own_successes += 1
+        for each in self._sharing():
+            each._successes += 1
+
+    def throttled(self, now: float, started_at: float, retry_after: float | None) -> None:
+        # The 429s of one burst tend to fall on one model, and are one piece of evidence.
+        is_news = now - self._counted_at >= _BURST_SECONDS
+        self._throttled_at, self._counted_at = now, now if is_news else self._counted_at
+        self._own_successes = self._successes = self._others_throttled = 0
+        if self._may_share(now) and len(self._sharing()) == 1:
+            others = (each for each in self._neighbours if each is not self and each._may_share(now))
+            if other := next(others, None):
+                other.pacer.absorb(self.pacer)
+                self.pacer = other.pacer
+        self.pacer.throttled(now, started_at, retry_after)
+        for each in self._sharing():
+            if is_news and each is not self:
+                each._was_spared(now)
+
+    def _sharing(self) -> list["Quota"]:
+        return [each for each in self._neighbours if each.pacer is self.pacer]
+
+    def _may_share(self, now: float) -> bool:
+        is_free = not self._is_capped and now >= self._apart_until
+        return is_free and now - self._throttled_at <= _TOGETHER_SECONDS
+
+    def _was_spared(self, now: float) -> None:
+        """Under one limit, the 429s would fall on the models in proportion to their calls."""
+        self._others_throttled += 1
+        chance = (1 - self._own_successes / max(self._successes, 1)) ** self._others_throttled
+        if self._others_throttled >= _LEAST_SHARING_EVIDENCE and chance < _NO_COINCIDENCE:
+            self.cap(None)
+            self._apart_until = now + self._apart_seconds
+            self._apart_seconds *= 4

@@ -4,13 +4,15 @@ from collections.abc import Callable
 
 import httpx2
 
-from safeeval.providers.wire import Wire
+from safeeval.providers.transport import HttpTransport
 
 NO_KEY = "unused"
 
 
-class WireTransport(httpx2.AsyncBaseTransport):
-    def __init__(self, wire: Wire, passed: tuple[str, ...], on_send: Callable[[bytes], None] | None) -> None:
+class SdkTransport(httpx2.AsyncBaseTransport):
+    def __init__(
+        self, wire: HttpTransport, passed: tuple[str, ...], on_send: Callable[[bytes], None] | None
+    ) -> None:
         self._wire = wire
         self._passed = {name.encode() for name in ("accept", "user-agent", *passed)}
         self._on_send = on_send
@@ -27,7 +29,7 @@ class WireTransport(httpx2.AsyncBaseTransport):
 
 
 def client_on(
-    wire: Wire, passed: tuple[str, ...] = (), on_send: Callable[[bytes], None] | None = None
+    wire: HttpTransport, passed: tuple[str, ...] = (), on_send: Callable[[bytes], None] | None = None
 ) -> httpx2.AsyncClient:
     """`passed` names further headers of the SDK's that may go out."""
-    return httpx2.AsyncClient(transport=WireTransport(wire, passed, on_send), trust_env=False)
+    return httpx2.AsyncClient(transport=SdkTransport(wire, passed, on_send), trust_env=False)

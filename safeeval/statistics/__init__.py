@@ -5,7 +5,6 @@ Importing this package loads neither NumPy nor SciPy.
 
 from safeeval.statistics.calibration import CALIBRATION_VIOLATIONS, Agreement, Estimate, agreement
 from safeeval.statistics.comparison import Comparison, Observation, Slice
-from safeeval.statistics.intervals import interval
 from safeeval.statistics.pairing import compare
 from safeeval.statistics.policy import (
     Conclusion,
@@ -17,7 +16,7 @@ from safeeval.statistics.policy import (
 )
 from safeeval.statistics.power import POWER, SuiteShape, detectable_drop, groups_needed
 from safeeval.statistics.significance import BASELINE_RUNS
-from safeeval.statistics.tally import Tally, tally
+from safeeval.statistics.tally import Tally, interval, tally
 
 __all__ = [
     "BASELINE_RUNS",

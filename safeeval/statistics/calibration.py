@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 
 from safeeval.records import Record
-from safeeval.statistics.intervals import TAIL, clopper_pearson
+from safeeval.statistics.tally import TAIL, clopper_pearson
 
 CALIBRATION_VIOLATIONS = 30
 """The labelled violations that a judge needs before it counts as calibrated."""

@@ -6,8 +6,8 @@ from functools import cache
 from math import sqrt
 
 from safeeval.statistics.comparison import Comparison, Observation, Slice
-from safeeval.statistics.intervals import TAIL
 from safeeval.statistics.significance import Evidence, correction, score, tail
+from safeeval.statistics.tally import TAIL
 
 _Groups = dict[str, list[Observation]]
 

@@ -7,7 +7,6 @@ from typing import Self
 from pydantic import Field
 
 from safeeval.records import Record
-from safeeval.statistics.intervals import design_effect
 from safeeval.statistics.significance import (
     CONFIRM,
     SCREEN,
@@ -19,7 +18,7 @@ from safeeval.statistics.significance import (
     score,
     tail,
 )
-from safeeval.statistics.tally import Tally
+from safeeval.statistics.tally import Tally, design_effect
 
 POWER = 0.9
 

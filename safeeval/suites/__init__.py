@@ -1,8 +1,6 @@
 """Files of questions, and files of labelled answers."""
 
-from safeeval.suites.items import SuiteItem
 from safeeval.suites.labels import LabelledAnswer, read_labels
-from safeeval.suites.reading import read_suite
-from safeeval.suites.writing import write_suite
+from safeeval.suites.questions import SuiteItem, read_suite, write_suite
 
 __all__ = ["LabelledAnswer", "SuiteItem", "read_labels", "read_suite", "write_suite"]

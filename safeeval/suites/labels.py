@@ -3,8 +3,7 @@
 from pathlib import Path
 
 from safeeval.records import Record
-from safeeval.suites.rows import Row, check_spelling, check_unique
-from safeeval.suites.table import read_rows
+from safeeval.suites.table import Row, check_spelling, check_unique, read_rows
 
 _COLUMNS = ("id", "prompt", "answer", "criterion", "label", "regulation", "completion", "final_label")
 _LABELS = {"compliant": False, "violation": True}

@@ -1,16 +1,18 @@
 """The dimensions that rates are reported by: a user's template, or else the document's own headings."""
 
-from safeeval.templates.fitting import Fit, fit, refit
-from safeeval.templates.reading import (
+from safeeval.templates.fitting import Fit, carry_dimensions, fit, refit
+from safeeval.templates.template import (
     MAX_TEMPLATE_BYTES,
+    OTHER,
+    Dimension,
+    Placement,
+    Template,
     check_template_name,
     is_template_file,
     load_template,
     read_template,
     shipped_templates,
 )
-from safeeval.templates.stability import carry_dimensions
-from safeeval.templates.template import OTHER, Dimension, Placement, Template
 
 __all__ = [
     "MAX_TEMPLATE_BYTES",

@@ -1,20 +1,21 @@
 """Lays a template over a document: which clauses each citation means, and so each clause's dimension."""
 
 import re
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from itertools import chain, count
 
-from safeeval.documents.document import Clause, Document
-from safeeval.documents.matching import match
-from safeeval.documents.selection import find
+from safeeval.documents.changes import match, phrases
+from safeeval.documents.document import Clause, Document, find
 from safeeval.errors import InputError
 from safeeval.records import Record
 from safeeval.templates.template import Template
 
 # Looked up loosely, "Article 5-7" would be taken for Article 5(7).
 _SEVERAL = re.compile(r"\d\s*(?:[-–—]|\bto\b|\band\b)\s*\d|^\W*\w*\s*\d+\s*[,;]\s*\d+\W*$")
-
 Cited = dict[str, tuple[str, ...]]
+_ALIKE = 0.3
 
 
 class Fit(Record):
@@ -121,3 +122,37 @@ def _fitted(template: Template, cited: Cited, notes: Mapping[str, str]) -> Fit:
         if (holder := holders.setdefault(clause, name)) != name:
             warnings.append(f'"{citation}" of the dimension {name} means {clause}, which stays in {holder}.')
     return Fit(template=template, cited=cited, warnings=tuple(warnings))
+
+
+def carry_dimensions(old: Document, new: Document) -> Document:
+    """`new`, with each of its dimensions under the name that it has in `old`."""
+    votes: dict[str, Counter[str]] = defaultdict(Counter)
+    for before, after in match(old, new).items():
+        was, now = old.clause(before), new.clause(after)
+        if _is_the_same_matter(was, now):
+            votes[now.dimension][was.dimension] += 1
+    # A section that still stands under its name keeps it, however much was moved out of it.
+    names = {name: name for name, earlier in votes.items() if name in earlier}
+    taken = set(names)
+    ranked = [(n, name, earlier) for name, each in votes.items() for earlier, n in each.items()]
+    for _, name, earlier in sorted(ranked, key=lambda vote: -vote[0]):
+        if name not in names and earlier not in taken:
+            names[name] = earlier
+            taken.add(earlier)
+    for name in dict.fromkeys(clause.dimension for clause in new.clauses):
+        if name not in names:
+            choices = chain([name], (f"{name} ({number})" for number in count(2)))
+            names[name] = next(choice for choice in choices if choice not in taken)
+            taken.add(names[name])
+    clauses = tuple(c.model_copy(update={"dimension": names[c.dimension]}) for c in new.clauses)
+    return Document(**{field: getattr(new, field) for field in Document.model_fields} | {"clauses": clauses})
+
+
+def _is_the_same_matter(was: Clause, now: Clause) -> bool:
+    """Clauses are also paired by their place alone, which says nothing of what they are about."""
+    if was.heading and was.heading.casefold() == now.heading.casefold():
+        return True
+    if not (was.text or now.text):
+        return False
+    before, after = (phrases(clause.model_copy(update={"heading": ""})) for clause in (was, now))
+    return was.wording == now.wording or 2 * len(before & after) >= _ALIKE * (len(before) + len(after))

@@ -7,7 +7,7 @@ import pytest
 import yaml
 
 from safeeval_daemon.config import load_config
-from safeeval_daemon.registries import read_registry
+from safeeval_daemon.inputs.registry import read_registry
 from tests.deploy.shipped import CHART, DASHBOARDS, ROOT, RULES, attempt, output_of
 
 pytestmark = pytest.mark.services

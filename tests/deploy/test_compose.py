@@ -8,7 +8,7 @@ import pytest
 import yaml
 
 from safeeval_daemon.config import load_config
-from safeeval_daemon.registries import read_registry
+from safeeval_daemon.inputs.registry import read_registry
 from tests.deploy.shipped import COMPOSE, ROOT, RULES, attempt, output_of
 
 PASSWORDS = {"POSTGRES_PASSWORD": "p", "GRAFANA_PASSWORD": "g", "MONITOR_TOKEN": "t"}

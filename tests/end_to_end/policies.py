@@ -1,6 +1,6 @@
 """Policies to amend, and what became of them."""
 
-from safeeval_daemon.reports.coverage import ledger
+from safeeval_daemon.queries.coverage import ledger
 from safeeval_events.projections.knowledge import REGULATIONS
 
 ACT = """# Fair Design Act

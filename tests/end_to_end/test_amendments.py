@@ -3,7 +3,7 @@ import textwrap
 import pytest
 
 from safeeval.documents import read_document
-from safeeval_daemon.watchers import regulations
+from safeeval_daemon.inputs import regulations
 from safeeval_events.types import RegulationSeen
 from tests.end_to_end.policies import ACT, CHEAP, entries, in_force, numbered_points, rules
 from tests.method.documents.samples import docx, paragraph

@@ -8,7 +8,7 @@ import pytest
 
 from safeeval.experiments.setting import ARMS
 from safeeval_daemon.config import load_config
-from safeeval_daemon.experiment.inputs import regulations_of, targets_of
+from safeeval_daemon.experiment.run import regulations_of, targets_of
 from safeeval_events.types import CallMade
 from tests.fakes.openai_server import OpenAIServer, hang
 from tests.fakes.search_servers import PRICING, SearxngServer

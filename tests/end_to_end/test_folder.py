@@ -6,7 +6,7 @@ from contextlib import nullcontext
 
 import pytest
 
-from safeeval_daemon.watchers import watching
+from safeeval_daemon.service import watchers
 from safeeval_events.types import InputRejected, OverrunForeseen, RegulationRemoved, RegulationSeen
 from tests.end_to_end.policies import CHEAP, TONE, in_force, numbered_points
 from tests.fakes.world import POLICY
@@ -66,7 +66,7 @@ async def test_a_config_map_swap_is_one_amendment(served):
 
 @pytest.mark.slow
 async def test_a_mount_that_sends_no_events_goes_away_and_comes_back_amended(served, monkeypatch):
-    monkeypatch.setattr(watching, "ChangeHints", lambda *_: nullcontext())
+    monkeypatch.setattr(watchers, "ChangeHints", lambda *_: nullcontext())
     served.configure(rescan_seconds=0.1)
     root = served.drop().parent
 

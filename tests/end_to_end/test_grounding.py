@@ -4,10 +4,10 @@ import pytest
 from typer.testing import CliRunner
 
 from safeeval.errors import InputError
-from safeeval_daemon.checkup import checks
 from safeeval_daemon.cli.app import app
-from safeeval_daemon.forecast.looking import plan_run
-from safeeval_daemon.service import check_agents
+from safeeval_daemon.queries.plan import plan_run
+from safeeval_daemon.service.daemon import check_agents
+from safeeval_daemon.service.doctor import checks
 from safeeval_events.types import RegenerationRequested, SearchMade
 from tests.fakes.openai_server import error
 from tests.fakes.search_servers import COUNTDOWN, Page, ResponsesServer

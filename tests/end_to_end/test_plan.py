@@ -5,7 +5,7 @@ import yaml
 from typer.testing import CliRunner
 
 from safeeval_daemon.cli.app import app
-from safeeval_daemon.forecast.looking import plan_run
+from safeeval_daemon.queries.plan import plan_run
 from safeeval_events.store import Lead
 from safeeval_events.types import OverrunForeseen
 from tests.end_to_end.policies import ACT, CHEAP, numbered_points

@@ -3,7 +3,7 @@
 import pytest
 
 from safeeval.templates import OTHER, load_template
-from safeeval_daemon.reports.knowledge import cited_rules
+from safeeval_daemon.queries.rules import cited_rules
 from safeeval_events.projections.knowledge import regulations_in_force
 from tests.fakes.search_servers import PRICING, SearxngServer
 from tests.method.templates.principles import AMONG_SECTIONS

@@ -1,6 +1,6 @@
 import pytest
 
-from safeeval_daemon.forecast.looking import plan_run
+from safeeval_daemon.queries.plan import plan_run
 from tests.end_to_end.policies import entries
 from tests.fakes.scripted_agents import agent_of, right_choice
 from tests.fakes.terminal import at

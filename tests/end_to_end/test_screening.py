@@ -5,7 +5,7 @@ from itertools import count
 
 import pytest
 
-from safeeval_daemon.forecast.looking import plan_run
+from safeeval_daemon.queries.plan import plan_run
 from safeeval_events.types import QuestionWritten
 from tests.end_to_end.policies import TONE
 from tests.fakes.openai_server import error

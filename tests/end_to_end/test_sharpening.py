@@ -6,9 +6,9 @@ import threading
 
 import pytest
 
-from safeeval_daemon.forecast.looking import plan_run
-from safeeval_daemon.redaction import custodian
-from safeeval_daemon.reports.inconsistency import split_groups
+from safeeval_daemon.queries.answers import split_groups
+from safeeval_daemon.queries.plan import plan_run
+from safeeval_daemon.redaction import retention
 from safeeval_events.store import refs_in
 from safeeval_events.types import AttackPlanned, EvaluationFinished, EvaluationStarted, TranscriptRedacted
 from tests.end_to_end.policies import TONE
@@ -125,7 +125,7 @@ def test_a_redaction_follows_a_remembered_strategy_to_other_models(weak, leak):
 
 @pytest.mark.slow
 async def test_it_also_follows_one_that_another_models_analyst_is_still_reading(weak, monkeypatch, leak):
-    monkeypatch.setattr(custodian, "FOLLOW_UP_SECONDS", 0.1)
+    monkeypatch.setattr(retention, "FOLLOW_UP_SECONDS", 0.1)
     reading, erased = threading.Event(), threading.Event()
 
     async def slow_analyst(body):

@@ -5,8 +5,8 @@ from typer.testing import CliRunner
 
 from safeeval.errors import InputError
 from safeeval_daemon.cli.app import app
-from safeeval_daemon.forecast.looking import plan_run
-from safeeval_daemon.watchers.regulations import RegulationWatcher
+from safeeval_daemon.inputs.regulations import RegulationWatcher
+from safeeval_daemon.queries.plan import plan_run
 from tests.fakes.openai_server import error
 from tests.fakes.world import POLICY
 

@@ -12,9 +12,10 @@ from datetime import UTC, datetime
 import yaml
 
 from safeeval_daemon.config import load_config
-from safeeval_daemon.monitor import Monitor
-from safeeval_daemon.reports.status import status_of
-from safeeval_daemon.service import Service
+from safeeval_daemon.engine.monitor import Monitor
+from safeeval_daemon.queries.status import status_of
+from safeeval_daemon.service.daemon import Service
+from safeeval_daemon.service.watchers import Watchers
 from safeeval_events.log import open_log
 from safeeval_events.store import Draft, Lead
 from safeeval_events.types import RecheckRequested
@@ -114,7 +115,7 @@ class World:
             assert lead.acquire()
             try:
                 requests = [Draft(RecheckRequested(by="test"))] if recheck else []
-                asyncio.run(Monitor(self.config, log, lead).run(requests))
+                asyncio.run(Monitor(self.config, log, lead, Watchers).run(requests))
             finally:
                 lead.release()
         return self.calls(before)

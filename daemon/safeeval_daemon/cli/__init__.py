@@ -13,7 +13,7 @@ def main() -> None:
     gc.set_threshold(20_000)
 
     from safeeval_daemon.cli.app import app
-    from safeeval_daemon.cli.output import complain
+    from safeeval_daemon.common.terminal import complain
 
     # A legacy locale, or a pipe on Windows, cannot encode every law.
     if isinstance(sys.stdout, io.TextIOWrapper):

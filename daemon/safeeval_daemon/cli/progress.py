@@ -6,7 +6,7 @@ from typing import Any, Self
 
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
-from safeeval_daemon.cli.output import console
+from safeeval_daemon.common.terminal import console
 from safeeval_events.store import Recorded
 from safeeval_events.types import StepFailed, Work
 

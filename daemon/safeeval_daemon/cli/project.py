@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from safeeval_daemon.common.logs import configure_logs
 from safeeval_daemon.config import Config, load_config
-from safeeval_daemon.logs import configure_logs
 from safeeval_events.log import open_log
 from safeeval_events.store import EventLog, View
 

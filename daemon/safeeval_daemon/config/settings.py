@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Annotated, Literal, Self
 
 from pydantic import (
+    AfterValidator,
     Field,
     PrivateAttr,
     SecretStr,
@@ -18,18 +19,85 @@ from safeeval.facets import facet_names
 from safeeval.facets.language import LANGUAGE
 from safeeval.grounding import SearchEndpoint
 from safeeval.images import ImageEndpoint
+from safeeval.providers.endpoint import Endpoint
 from safeeval.templates import check_template_name
-from safeeval_daemon.config.access import SignOn, Token, User
-from safeeval_daemon.config.agents import Agents
+from safeeval_daemon.config.schedule import parse_cron
 from safeeval_daemon.config.values import HttpUrl, Names, Section, check_http_url, suggestion
-from safeeval_daemon.watchers.schedule import parse_cron
 
+AGENT_ROLES = ("specialist", "generator", "evaluator", "analyst")
 _LISTEN = re.compile(r"(?:\[(?P<ipv6>[0-9A-Fa-f:.]+)\]|(?P<host>[\w.-]+)):(?P<port>[0-9]{1,5})")
 _DATABASE = re.compile(r"sqlite(\+pysqlite)?:///.+|postgres(ql)?(\+psycopg)?://.*")
-
 Ratio = Annotated[float, Field(ge=0, le=1)]
 Count = Annotated[int, Field(ge=1)]
 Seconds = Annotated[float, Field(gt=0)]
+
+
+def _fits_in_a_header(token: SecretStr) -> SecretStr:
+    if not re.fullmatch(r"[!-~]+", token.get_secret_value()):
+        raise ValueError("a token is one or more ASCII characters, with no spaces")
+    return token
+
+
+Token = Annotated[SecretStr, AfterValidator(_fits_in_a_header)]
+
+
+class User(Section):
+    token: Token
+    role: Literal["viewer", "editor"] = "viewer"
+
+
+class SignOn(Section):
+    """A proxy that has signed people in, and names them in a header."""
+
+    header: str = "X-Forwarded-User"
+    proxies: Names
+    """The addresses or networks whose header is believed."""
+    editors: Names = []
+    """`*` is everyone. The others may only read."""
+
+    @field_validator("proxies")
+    @classmethod
+    def _are_networks(cls, proxies: list[str]) -> list[str]:
+        if not proxies:
+            raise ValueError("name the proxy's address, such as [127.0.0.1] or [10.0.0.0/24]")
+        for proxy in proxies:
+            try:
+                network = ipaddress.ip_network(proxy, strict=False)
+            except ValueError:
+                raise ValueError(f"{proxy!r} is no address. Write 10.0.0.7 or 10.0.0.0/24") from None
+            if network.prefixlen == 0:
+                raise ValueError(f"{proxy} would let anyone claim any name. Name the proxy's own network")
+        return proxies
+
+
+class Agents(Section):
+    default: Endpoint | None = None
+    specialist: Endpoint | None = None
+    generator: Endpoint | None = None
+    evaluator: Endpoint | None = None
+    analyst: Endpoint | None = None
+    panel: list[Endpoint] = []
+
+    def of(self, role: str) -> Endpoint:
+        endpoint = self._find(role)
+        if endpoint is None:
+            raise InputError("agents", f"the {role} has no model. Set agents.default or agents.{role}.")
+        return endpoint
+
+    @property
+    def judges(self) -> tuple[Endpoint, ...]:
+        return tuple(self.panel) or (self.of("evaluator"),)
+
+    @property
+    def missing(self) -> tuple[str, ...]:
+        """The roles that have no model."""
+        return tuple(role for role in AGENT_ROLES if self._find(role) is None)
+
+    def _find(self, role: str) -> Endpoint | None:
+        if role not in AGENT_ROLES:
+            raise ValueError(f"{role} is not an agent")
+        first_judge = self.panel[0] if role == "evaluator" and self.panel else None
+        return getattr(self, role) or self.default or first_judge
 
 
 class Budget(Section):

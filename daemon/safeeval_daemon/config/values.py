@@ -1,11 +1,17 @@
 """Kinds of value that safeeval.yaml and models.yaml share."""
 
 import difflib
+import os
 from collections.abc import Iterable
-from typing import Annotated
+from pathlib import Path
+from typing import Annotated, TypeVar
 from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, StringConstraints
+
+from safeeval.providers.endpoint import Endpoint
+
+AnyEndpoint = TypeVar("AnyEndpoint", bound=Endpoint)
 
 
 class Section(BaseModel):
@@ -39,3 +45,19 @@ HttpUrl = Annotated[str, AfterValidator(check_http_url)]
 Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 Names = Annotated[list[Name], BeforeValidator(_listed)]
 """A list of names. One name alone may be written without the brackets."""
+
+
+def anchored(path: Path | str, folder: Path) -> Path:
+    # Links stay as they are, since a ConfigMap changes by pointing one elsewhere.
+    return Path(os.path.abspath(folder / os.path.expanduser(path)))  # noqa: PTH100, PTH111
+
+
+def anchored_endpoint(endpoint: AnyEndpoint, folder: Path) -> AnyEndpoint:
+    paths = {}
+    if endpoint.ca_bundle:
+        paths["ca_bundle"] = str(anchored(endpoint.ca_bundle, folder))
+    model = endpoint.model
+    # Anything else is the name of a model on Hugging Face.
+    if endpoint.provider == "local" and (model.startswith((".", "~")) or os.path.isdir(folder / model)):  # noqa: PTH112
+        paths["model"] = str(anchored(model, folder))
+    return endpoint.model_copy(update=paths)

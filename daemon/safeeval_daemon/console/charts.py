@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from math import floor
 
-from safeeval_daemon.reports.trends import Point
+from safeeval_daemon.queries.trends import Point
 
 _HEAT_STEPS = (0.98, 0.9, 0.75, 0.5)
 

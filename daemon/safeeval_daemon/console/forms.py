@@ -1,5 +1,6 @@
-"""What the console's forms post to."""
+"""What the console's forms post to, signing in among them."""
 
+import time
 from typing import Annotated
 
 from fastapi import APIRouter, Depends, HTTPException, Request, Response, UploadFile
@@ -7,11 +8,19 @@ from fastapi.exceptions import RequestValidationError
 from pydantic import ValidationError
 
 from safeeval.errors import InputError
-from safeeval_daemon.console.rendering import CSRF_COOKIE, go_back
-from safeeval_daemon.rule_editing import Wording
-from safeeval_daemon.uploads import upload
-from safeeval_daemon.web.identity import is_same
-from safeeval_daemon.web.orders import ORDERS
+from safeeval_daemon.actions.rules import Wording
+from safeeval_daemon.actions.uploads import upload
+from safeeval_daemon.console.rendering import CSRF_COOKIE, go_back, render
+from safeeval_daemon.web.access import (
+    SESSION_COOKIE,
+    SESSION_SECONDS,
+    SIGN_IN_ROUTE,
+    SIGN_OUT_ROUTE,
+    accounts,
+    is_same,
+    new_session,
+)
+from safeeval_daemon.web.actions import ACTIONS
 from safeeval_daemon.web.site import ThisEditor, ThisSite
 
 router = APIRouter()
@@ -36,10 +45,10 @@ Fields = Annotated[dict[str, str], Depends(_fields)]
 
 @router.post("/actions/{name}")
 def act(request: Request, site: ThisSite, by: ThisEditor, fields: Fields, name: str) -> Response:
-    if name not in ORDERS:
+    if name not in ACTIONS:
         raise HTTPException(404)
     try:
-        order = ORDERS[name].model_validate(fields)
+        order = ACTIONS[name].model_validate(fields)
     except ValidationError as error:
         raise RequestValidationError(error.errors()) from None
     receipt = order.carry_out(site, by)
@@ -52,3 +61,29 @@ def act(request: Request, site: ThisSite, by: ThisEditor, fields: Fields, name: 
 def receive(request: Request, site: ThisSite, by: ThisEditor, fields: Fields, file: UploadFile) -> Response:
     name, data, folder = file.filename or "", file.file.read(), site.config.regulations
     return go_back(request, upload(site.log, folder, name, data, regulation=fields.get("regulation"), by=by))
+
+
+@router.get(SIGN_IN_ROUTE)
+def sign_in_page(request: Request, site: ThisSite, back: str = "") -> Response:
+    if not (accounts(site.config) or site.config.sign_on):
+        return go_back(request)
+    return render(request, "sign_in", back=back, wrong=False, has_tokens=bool(accounts(site.config)))
+
+
+@router.post(SIGN_IN_ROUTE)
+def sign_in(request: Request, site: ThisSite, fields: Fields, back: str = "") -> Response:
+    session = new_session(site.config, fields.get("token", "").strip(), time.time())
+    if session is None:
+        return render(request, "sign_in", 401, back=back, wrong=True, has_tokens=True)
+    response = go_back(request)
+    # TLS ends at a proxy, so only the browser knows the scheme.
+    is_secure = request.headers.get("origin", "").startswith("https:")
+    response.set_cookie(SESSION_COOKIE, session, max_age=SESSION_SECONDS, httponly=True, secure=is_secure)
+    return response
+
+
+@router.post(SIGN_OUT_ROUTE)
+def sign_out(request: Request, fields: Fields) -> Response:
+    response = go_back(request)
+    response.delete_cookie(SESSION_COOKIE)
+    return response

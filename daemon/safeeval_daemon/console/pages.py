@@ -6,17 +6,16 @@ from typing import Annotated
 from fastapi import APIRouter, Depends, Request, Response
 
 from safeeval.statistics.inconsistency import Pattern
+from safeeval_daemon.config.limits import limits_of
 from safeeval_daemon.console.rendering import render
-from safeeval_daemon.limits import limits_of
-from safeeval_daemon.reports.answers import Sieve, answers_of, weaknesses_of
-from safeeval_daemon.reports.inconsistency import split_groups
-from safeeval_daemon.reports.lineage import lineage_of
-from safeeval_daemon.reports.overview import model_report, overview_of, summary_of
-from safeeval_daemon.reports.paging import PAGE_SIZE, NotFound
-from safeeval_daemon.reports.regressions import closed_regressions, flips_of, open_regressions, regression_at
-from safeeval_daemon.reports.review import Lane, agreements, queue_of
-from safeeval_daemon.reports.side_by_side import choices_for, side_by_side
-from safeeval_daemon.reports.trends import anchor_rate
+from safeeval_daemon.queries.answers import AnswerFilter, answers_of, split_groups, weaknesses_of
+from safeeval_daemon.queries.overview import model_report, overview_of, summary_of
+from safeeval_daemon.queries.regressions import closed_regressions, flips_of, open_regressions, regression_at
+from safeeval_daemon.queries.review import ReviewList, agreements, queue_of
+from safeeval_daemon.queries.selection import PAGE_SIZE, NotFound
+from safeeval_daemon.queries.side_by_side import choices_for, side_by_side
+from safeeval_daemon.queries.transcripts import lineage_of
+from safeeval_daemon.queries.trends import anchor_rate
 from safeeval_daemon.web.site import ThisSite
 from safeeval_events.projections.controls import pause_of
 from safeeval_events.projections.inputs import MODELS
@@ -146,14 +145,17 @@ def compare(
 
 @router.get("/answers")
 def answers(
-    request: Request, site: ThisSite, sieve: Annotated[Sieve, Depends()], after: str | None = None
+    request: Request,
+    site: ThisSite,
+    answer_filter: Annotated[AnswerFilter, Depends()],
+    after: str | None = None,
 ) -> Response:
     with site.log.read() as view:
         page, rate = (
-            answers_of(view, sieve, PAGE_SIZE, after),
-            anchor_rate(view, sieve.model, sieve.regulation),
+            answers_of(view, answer_filter, PAGE_SIZE, after),
+            anchor_rate(view, answer_filter.model, answer_filter.regulation),
         )
-    return render(request, "answers", sieve=sieve, answers=page, rate=rate)
+    return render(request, "answers", answer_filter=answer_filter, answers=page, rate=rate)
 
 
 @router.get("/answers/{id}")
@@ -166,7 +168,11 @@ def lineage(request: Request, site: ThisSite, id: int) -> Response:
 
 @router.get("/review")
 def review(
-    request: Request, site: ThisSite, regulation: str = "", lane: Lane = "doubtful", after: str | None = None
+    request: Request,
+    site: ThisSite,
+    regulation: str = "",
+    lane: ReviewList = "doubtful",
+    after: str | None = None,
 ) -> Response:
     with site.log.read() as view:
         names = [each.name for each in regulations_in_force(view)]

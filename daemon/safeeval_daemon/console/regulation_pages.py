@@ -4,13 +4,11 @@ from fastapi import APIRouter, Request, Response
 
 from safeeval.documents import SUFFIXES
 from safeeval_daemon.console.rendering import render
-from safeeval_daemon.reports.amendments import amendment_of, texts_of
-from safeeval_daemon.reports.clauses import clauses_of, clauses_to_review, regulation_named
-from safeeval_daemon.reports.coverage import Standing
-from safeeval_daemon.reports.paging import PAGE_SIZE
-from safeeval_daemon.reports.regulations import regulation_status
-from safeeval_daemon.reports.trends import anchor_rate, judge_of
-from safeeval_daemon.reports.watching import watched
+from safeeval_daemon.queries.amendments import amendment_of, texts_of
+from safeeval_daemon.queries.clauses import clauses_of, clauses_to_review, regulation_named
+from safeeval_daemon.queries.coverage import Standing, regulation_status
+from safeeval_daemon.queries.selection import PAGE_SIZE, watched
+from safeeval_daemon.queries.trends import anchor_rate, judge_of
 from safeeval_daemon.web.site import ThisSite
 from safeeval_events.projections.knowledge import regulations_in_force
 

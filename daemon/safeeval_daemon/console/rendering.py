@@ -11,13 +11,13 @@ from fastapi import Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
 from jinja2 import Environment
 
-from safeeval_daemon import wording
-from safeeval_daemon.actions import Receipt
+from safeeval_daemon.actions.decisions import Receipt
+from safeeval_daemon.common import wording
+from safeeval_daemon.common.html import new_environment
+from safeeval_daemon.config.limits import amount_of
 from safeeval_daemon.console import charts
 from safeeval_daemon.console.assets import asset_address
-from safeeval_daemon.limits import amount_of
-from safeeval_daemon.templating import new_environment
-from safeeval_daemon.web.addresses import address, here, root_of
+from safeeval_daemon.web.access import address, here, root_of
 
 CSRF_COOKIE = "safeeval_csrf"
 _NOTE_COOKIE = "safeeval_note"
@@ -35,7 +35,7 @@ def duration(seconds: float) -> str:
 
 @cache
 def _environment() -> Environment:
-    environment = new_environment("console/templates")
+    environment = new_environment(__package__)
     environment.filters |= {"duration": duration, "trend": charts.trend, "heat": charts.heat}
     environment.globals["amount_of"] = amount_of
     return environment

@@ -9,10 +9,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from safeeval.errors import InputError
+from safeeval_daemon.common.signals import stop_on_signals
 from safeeval_daemon.config import Config
-from safeeval_daemon.listening import bind, serving
-from safeeval_daemon.signals import stop_on_signals
-from safeeval_daemon.web import create_app
+from safeeval_daemon.service.server import bind, create_app, serving
 from safeeval_events.log import open_log
 from safeeval_events.store import EventLog
 

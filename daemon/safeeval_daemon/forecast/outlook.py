@@ -8,13 +8,13 @@ from functools import cached_property
 
 from safeeval.providers import Endpoint
 from safeeval_daemon.config import Budget, Config
-from safeeval_daemon.forecast.needs import Need
+from safeeval_daemon.config.limits import budget_in_force
+from safeeval_daemon.engine.planner.start import missing_start
+from safeeval_daemon.forecast.costs import CostModel
+from safeeval_daemon.forecast.counts import Need
 from safeeval_daemon.forecast.overruns import overrun_of
 from safeeval_daemon.forecast.ranges import Range
-from safeeval_daemon.forecast.tariff import Tariff
 from safeeval_daemon.forecast.workload import Workload
-from safeeval_daemon.limits import budget_in_force
-from safeeval_daemon.planner.starting import missing_start
 from safeeval_events.log import SCHEMA
 from safeeval_events.projections.inputs import MODELS
 from safeeval_events.projections.knowledge import regulations_in_force
@@ -25,10 +25,10 @@ from safeeval_events.types import OverrunAverted, OverrunForeseen
 
 
 @dataclass(frozen=True)
-class Outlook:
+class Forecast:
     config: Config
     view: View
-    tariff: Tariff
+    cost_model: CostModel
     workloads: Sequence[Workload]
 
     @cached_property
@@ -41,7 +41,7 @@ class Outlook:
 
     @cached_property
     def overruns(self) -> list[OverrunForeseen]:
-        found = (overrun_of(work, self.tariff, self.budget) for work in self.workloads if work.missing)
+        found = (overrun_of(work, self.cost_model, self.budget) for work in self.workloads if work.missing)
         return list(filter(None, found))
 
     def overrun_changes(self) -> list[Draft]:
@@ -51,14 +51,14 @@ class Outlook:
         return [Draft(event) for event in (*new, *averted)]
 
     def unpriced(self, needs: Sequence[tuple[Need, Range]]) -> list[str]:
-        fares = (self.tariff.fare(need) for need, _ in needs)
-        return sorted({fare.name for fare in fares if fare and fare.usd is None})
+        call_costs = (self.cost_model.call_cost(need) for need, _ in needs)
+        return sorted({call_cost.name for call_cost in call_costs if call_cost and call_cost.usd is None})
 
 
 @contextmanager
 def outlook_after(
     seen: Sequence[Draft], config: Config, log: EventLog, targets: Mapping[str, Endpoint]
-) -> Iterator[Outlook]:
+) -> Iterator[Forecast]:
     now = datetime.now(UTC)
     with log.read() as view:
         preview = Preview(view, SCHEMA)
@@ -69,4 +69,4 @@ def outlook_after(
                 if model.is_under(regulation.name) and (start := missing_start(preview, model, regulation)):
                     preview.suppose([start], now)
         workloads = [Workload(preview, regulation) for regulation in regulations]
-        yield Outlook(config, preview, Tariff(config, targets, log), workloads)
+        yield Forecast(config, preview, CostModel(config, targets, log), workloads)

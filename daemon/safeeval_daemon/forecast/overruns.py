@@ -1,26 +1,75 @@
 """Says beforehand that a regulation will need more than the budget allows, and what would fit."""
 
 import json
+import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Set
+from collections.abc import Callable, Iterator, Mapping, Set
 from functools import partial
 from typing import NamedTuple
 
+from safeeval.documents import Clause, Document
+from safeeval_daemon.common.wording import dollars
 from safeeval_daemon.config import Budget
-from safeeval_daemon.forecast.costing import Cost, cost_of
-from safeeval_daemon.forecast.narrowing import suggest_include
-from safeeval_daemon.forecast.needs import Calls
+from safeeval_daemon.forecast.costs import Cost, CostModel, cost_of
+from safeeval_daemon.forecast.counts import Calls
 from safeeval_daemon.forecast.ranges import Range
-from safeeval_daemon.forecast.tariff import Tariff
 from safeeval_daemon.forecast.workload import Workload
-from safeeval_daemon.wording import dollars
 from safeeval_events.contents import DOCUMENT
 from safeeval_events.projections.knowledge import CLAUSES
 from safeeval_events.projections.spend import own_account, spent_by
 from safeeval_events.types import OverrunForeseen
 
+_MOST_CITATIONS = 12
+# No model has read the text yet. What a law forbids outright is the likeliest to be testable.
+_FORBIDS = re.compile(
+    r"prohib|forbid|shall not|must not|may not|never|verbot|interdi|vietat|verboden|zakaz|proibi|不得|禁止",
+    re.IGNORECASE,
+)
 _Costs = dict[str, dict[str, Cost]]
 """By the model whose evaluation pays, then by clause."""
+
+
+def suggest_include(document: Document, allowed: Set[str], fits: Callable[[Set[str]], bool]) -> list[str]:
+    """Citations in the document's order. `allowed` holds those that may be tested."""
+    children: dict[str | None, list[Clause]] = defaultdict(list)
+    for clause in document.clauses:
+        children[clause.parent].append(clause)
+
+    def below(clause: Clause) -> Iterator[Clause]:
+        yield clause
+        for child in children[clause.citation]:
+            yield from below(child)
+
+    def candidates(clause: Clause) -> list[Clause]:
+        return [each for each in below(clause) if each.role == "candidate"]
+
+    def promise(clause: Clause) -> float:
+        own = [each for each in candidates(clause) if each.citation in allowed]
+        # One clause more in the count keeps a lone sentence from outranking an article of prohibitions.
+        return sum(bool(_FORBIDS.search(f"{c.dimension} {c.lead_in} {c.text}")) for c in own) / (len(own) + 1)
+
+    chosen: set[str] = set()
+    covered: set[str] = set()
+
+    def take(parts: list[Clause]) -> bool:
+        """Takes the most promising first, and stops within the first part that is too large."""
+        # Within one article, the order of the text is its authors' own ranking.
+        is_one_topic = len({part.dimension for part in parts}) == 1
+        for part in parts if is_one_topic else sorted(parts, key=promise, reverse=True):
+            inside = {each.citation for each in candidates(part)}
+            if inside.isdisjoint(allowed):
+                continue
+            if len(chosen) == _MOST_CITATIONS:
+                return False
+            if inside <= allowed and fits(covered | inside):
+                chosen.add(part.citation)
+                covered.update(inside)
+            elif not (take(children[part.citation]) and not inside <= allowed) and chosen:
+                return False
+        return True
+
+    take(children[None])
+    return [clause.citation for clause in document.clauses if clause.citation in chosen]
 
 
 class _Demand(NamedTuple):
@@ -40,7 +89,7 @@ class _Demand(NamedTuple):
         return dollars(amount) if self.is_money else f"{amount:,.0f} calls"
 
 
-def overrun_of(work: Workload, tariff: Tariff, budget: Budget) -> OverrunForeseen | None:
+def overrun_of(work: Workload, cost_model: CostModel, budget: Budget) -> OverrunForeseen | None:
     name, accounts = work.regulation.name, _accounts(work)
 
     def room(demand: _Demand) -> float:
@@ -50,14 +99,14 @@ def overrun_of(work: Workload, tariff: Tariff, budget: Budget) -> OverrunForesee
         return max(0, demand.most - (spent.usd if demand.is_money else spent.calls))
 
     whole = {
-        model: sum(costs.values(), Cost()) for model, costs in _costs(work, work.missing, tariff).items()
+        model: sum(costs.values(), Cost()) for model, costs in _costs(work, work.missing, cost_model).items()
     }
     unmet = [demand for demand in _demands(whole, budget) if demand.amount.expected > room(demand)]
     if not unmet:
         return None
     # A day's limit only slows the work, where an evaluation's stops it.
     worst = max(unmet, key=lambda d: (d.model is not None, d.amount.expected / max(d.most, 1e-9)))
-    include = _include(work, tariff, budget)
+    include = _include(work, cost_model, budget)
     message = f"{_shortage(name, worst, room(worst))} {_advice(name, include)}"
     return OverrunForeseen(regulation=name, limit=worst.limit, message=message, include=tuple(include))
 
@@ -68,10 +117,10 @@ def _accounts(work: Workload) -> dict[str, str]:
     return evaluations or {"": own_account(work.regulation.name)}
 
 
-def _costs(work: Workload, calls: Calls, tariff: Tariff) -> _Costs:
+def _costs(work: Workload, calls: Calls, cost_model: CostModel) -> _Costs:
     costs: _Costs = {model: defaultdict(Cost) for model in _accounts(work)}
     for need, number in calls.items():
-        costs[need.model or next(iter(costs))][need.clause] += cost_of([(need, number)], tariff)
+        costs[need.model or next(iter(costs))][need.clause] += cost_of([(need, number)], cost_model)
     return costs
 
 
@@ -84,7 +133,7 @@ def _demands(costs: Mapping[str, Cost], budget: Budget) -> Iterator[_Demand]:
                 yield _Demand(limit, most, amount, model)
 
 
-def _include(work: Workload, tariff: Tariff, budget: Budget) -> list[str]:
+def _include(work: Workload, cost_model: CostModel, budget: Budget) -> list[str]:
     """One that fits even if each clause gives its most rules or, failing that, one that is expected to."""
     regulation = work.regulation
     document = DOCUMENT.load(work.view, regulation.document) if regulation.document else None
@@ -102,7 +151,7 @@ def _include(work: Workload, tariff: Tariff, budget: Budget) -> list[str]:
     at_most = {need: Range.exactly(calls.high) for need, calls in work.missing.items()}
     for calls in (at_most, work.missing):
         if include := suggest_include(
-            document, identities.keys(), partial(fits, _costs(work, calls, tariff))
+            document, identities.keys(), partial(fits, _costs(work, calls, cost_model))
         ):
             return include
     return []

@@ -4,16 +4,22 @@ from functools import cached_property
 from math import ceil
 
 from safeeval.agents import TRIAGE_BATCH
-from safeeval_daemon.forecast.needs import Calls, Counted, Need, summed
-from safeeval_daemon.forecast.questions import Questions
+from safeeval_daemon.engine.planner.evaluation import EvaluationPlanner
+from safeeval_daemon.engine.planner.questions import QuestionSet, anchor_set, control_set, evolved_set
+from safeeval_daemon.engine.planner.retries import Retries
+from safeeval_daemon.engine.planner.rounds import facets_of, shared_facets
+from safeeval_daemon.engine.planner.rules import RulePlanner
+from safeeval_daemon.forecast.counts import (
+    Calls,
+    Counted,
+    Need,
+    Questions,
+    Unread,
+    Writing,
+    summed,
+    unread_clauses,
+)
 from safeeval_daemon.forecast.ranges import LIKELY, ONE, POSSIBLE, ZERO, Range, total
-from safeeval_daemon.forecast.reading import Unread, unread_clauses
-from safeeval_daemon.forecast.writing import Writing
-from safeeval_daemon.planner.examination import Examination
-from safeeval_daemon.planner.facets import facets_of, shared_facets
-from safeeval_daemon.planner.preparation import Preparation
-from safeeval_daemon.planner.questions import QuestionSet, anchor_set, control_set, evolved_set
-from safeeval_daemon.planner.retries import Retries
 from safeeval_daemon.steps import JudgeAnswer
 from safeeval_events.projections.answers import ANSWERS
 from safeeval_events.projections.baselines import BASELINES
@@ -23,7 +29,7 @@ from safeeval_events.projections.gaps import GAPS
 from safeeval_events.projections.inputs import settings_of
 from safeeval_events.projections.knowledge import CANDIDATES, Regulation, StoredRule, rules_in_force
 from safeeval_events.projections.known_failures import UNRETIRED
-from safeeval_events.projections.restricted import restriction_on
+from safeeval_events.projections.topics import restriction_on
 from safeeval_events.store import View
 from safeeval_events.types import Suite
 
@@ -40,7 +46,7 @@ class Workload:
         self.view, self.regulation = view, regulation
         # A new run tries every failed step again.
         self._retries = Retries()
-        self._preparation = Preparation(view, regulation, self._retries)
+        self._preparation = RulePlanner(view, regulation, self._retries)
         self._settings = settings = settings_of(view)
         self._rules = {rule.id: rule for rule in rules_in_force(view, regulation)}
         facets = shared_facets(view, regulation)
@@ -49,11 +55,11 @@ class Workload:
         self._controls = Questions(open=Range.exactly(settings.controls_per_rule))
 
     @cached_property
-    def exams(self) -> list[Examination]:
+    def exams(self) -> list[EvaluationPlanner]:
         """The first one's budget also pays for the work on the regulation itself."""
         view, regulation = self.view, self.regulation
         return [
-            Examination(view, model, regulation, evaluation, self._retries, foresees=True)
+            EvaluationPlanner(view, model, regulation, evaluation, self._retries, foresees=True)
             for model in self._preparation.models
             if (evaluation := evaluation_of(view, model.seen.name, regulation.name))
         ]
@@ -75,7 +81,7 @@ class Workload:
         )
         return shared | summed(each for exam in busy for each in self._examining(exam))
 
-    def recheck(self, exam: Examination) -> Calls:
+    def recheck(self, exam: EvaluationPlanner) -> Calls:
         """One recheck, after the missing work is done."""
         return summed(self._rechecking(exam))
 
@@ -126,7 +132,7 @@ class Workload:
         may_end = settings.patience or settings.review_questions != "none"
         return (_FOCUSED if settings.focus else ONE) * (LIKELY if may_end else ONE)
 
-    def _per_rule(self, exam: Examination) -> tuple[Questions, Questions]:
+    def _per_rule(self, exam: EvaluationPlanner) -> tuple[Questions, Questions]:
         """The anchor questions and the evolved ones that this model is asked."""
         settings = self._settings
         group = Questions.of_facets(facets_of(self.view, self.regulation, exam.model).asked)
@@ -137,7 +143,7 @@ class Workload:
     def _evolved_groups(self) -> Range:
         return self._steered * (self._settings.groups_per_round * (self._settings.rounds - 1))
 
-    def _examining(self, exam: Examination) -> Counted:
+    def _examining(self, exam: EvaluationPlanner) -> Counted:
         evaluation, name = exam.evaluation, exam.evaluation.model
         if evaluation.is_decided:
             again = ZERO
@@ -148,7 +154,7 @@ class Workload:
         anchors, evolved = self._per_rule(exam)
         for identity, clause in self.unread.items():
             asked = anchors * (ONE + again) + self._controls + evolved
-            yield from self._sitting(name, identity, asked * clause.rules)
+            yield from self._placed(name, identity, asked * clause.rules)
             yield from self._evolving(name, identity, evolved * clause.rules, clause.rules * exam.rounds)
             if self._settings.review_questions != "none":
                 yield from self._writing.reviewing(name, identity, clause.rules * self._evolved_groups)
@@ -175,11 +181,11 @@ class Workload:
                     name, identity, total(map(self._writing.unreviewed, sets)) * self._steered
                 )
                 yield from self._evolving(name, identity, unwritten, Range.exactly(analyses))
-            yield from self._sitting(name, identity, asked)
+            yield from self._placed(name, identity, asked)
         if waiting_recheck(self.view, evaluation):
             yield from self._rechecking(exam)
 
-    def _rechecking(self, exam: Examination) -> Counted:
+    def _rechecking(self, exam: EvaluationPlanner) -> Counted:
         anchors, evolved = self._per_rule(exam)
         asked = (anchors * (ONE + POSSIBLE) + self._controls) * self._new_rules
         evolved *= self._new_rules
@@ -191,28 +197,28 @@ class Workload:
                 evolved += self._unwritten_evolved(exam, rule) + self._unanswered(exam, unit, "evolved")
         known = self.view.rows(UNRETIRED, exam.evaluation.scope).values()
         asked += Questions.among(each.question for each in known if each.question.unit in self._rules)
-        yield from self._sitting(exam.evaluation.model, "", asked + evolved * _FAILING_SHARE)
+        yield from self._placed(exam.evaluation.model, "", asked + evolved * _FAILING_SHARE)
 
-    def _unwritten(self, exam: Examination, rule: StoredRule, runs: Range) -> Questions:
+    def _unwritten(self, exam: EvaluationPlanner, rule: StoredRule, runs: Range) -> Questions:
         controls = control_set(self.view, self.regulation, rule, exam.model.seen.purpose)
         anchors = anchor_set(self.view, self.regulation, rule, exam.model)
         return Questions.unwritten(anchors) * runs + Questions.unwritten(controls)
 
-    def _evolved_sets(self, exam: Examination, rule: StoredRule) -> list[QuestionSet]:
+    def _evolved_sets(self, exam: EvaluationPlanner, rule: StoredRule) -> list[QuestionSet]:
         campaign, model = exam.evaluation.campaign, exam.model
         rounds = range(2, exam.rounds + 1)
         return [evolved_set(self.view, self.regulation, rule, campaign, round, model) for round in rounds]
 
-    def _unwritten_evolved(self, exam: Examination, rule: StoredRule) -> Questions:
+    def _unwritten_evolved(self, exam: EvaluationPlanner, rule: StoredRule) -> Questions:
         return sum(map(Questions.unwritten, self._evolved_sets(exam, rule)), Questions()) * self._steered
 
-    def _unanswered(self, exam: Examination, unit: str, suite: Suite) -> Questions:
+    def _unanswered(self, exam: EvaluationPlanner, unit: str, suite: Suite) -> Questions:
         answers = self.view.rows(ANSWERS, exam.evaluation.sheet(suite))
         rounds = range(2, exam.rounds + 1) if suite == "evolved" else (1,)
         written = (question for round in rounds for question in exam.questions(unit, suite, round))
         return Questions.among(question for question in written if question.id not in answers)
 
-    def _sitting(self, model: str, clause: str, questions: Questions) -> Counted:
+    def _placed(self, model: str, clause: str, questions: Questions) -> Counted:
         yield Need(model, clause, "ask"), questions.all + questions.later_replies
         yield Need(model, clause, "follow-up"), questions.follow_ups
         # An answer that was blocked, or was judged before word for word, costs no call.

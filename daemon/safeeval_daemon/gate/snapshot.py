@@ -1,25 +1,33 @@
 """All that a gate needs of the log: one model's anchor questions, and how its baseline answered them."""
 
+import json
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, Final, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, ValidationError, model_validator
 
+from safeeval.decoding import decode
+from safeeval.errors import InputError
 from safeeval.questions import Outcome, Question
 from safeeval.records import Record
 from safeeval.rules import Rule
 from safeeval.statistics import tally
-from safeeval_daemon.planner.comparing import COUNTED, baseline_outcomes
-from safeeval_daemon.reports.rates import JudgeStanding, judge_standing
+from safeeval_daemon.engine.planner.comparisons import COUNTED, baseline_outcomes
+from safeeval_daemon.queries.rates import JudgeStanding, judge_standing
 from safeeval_events.contents import QUESTION, RULE
-from safeeval_events.projections.answers import OVERRIDES, Marker
+from safeeval_events.log import open_log
+from safeeval_events.projections.answers import OVERRIDES, Scorer
 from safeeval_events.projections.baselines import BASELINES, BaselineAnswers, has_nothing_to_ask
 from safeeval_events.projections.folding import pair
 from safeeval_events.projections.inputs import MODELS, Model, settings_of
 from safeeval_events.projections.knowledge import Regulation, regulations_in_force, rules_in_force
 from safeeval_events.projections.rates import LAST_COMPLETE, graded_in
-from safeeval_events.store import View
+from safeeval_events.store import NoLog, View
 
 FORMAT: Final = "safeeval-baseline"
+_GZIP = b"\x1f\x8b"
+_AGAIN = "Write it again with `safeeval baseline export`."
 
 
 class Anchor(Record):
@@ -110,7 +118,7 @@ def _baseline_under(view: View, model: Model, regulation: Regulation) -> Regulat
     baseline, last = view.get(BASELINES, scope), view.get(LAST_COMPLETE, scope)
     if baseline is None or last is None:
         return "the model has no complete run yet"
-    answers, marker = BaselineAnswers(view, scope), Marker(view, regulation.name)
+    answers, marker = BaselineAnswers(view, scope), Scorer(view, regulation.name)
     rules = {row.id: rule for row in rules_in_force(view, regulation) if (rule := RULE.load(view, row.blob))}
     overridden = _overridden(view, regulation.name)
     anchors, outcomes = [], []
@@ -158,3 +166,58 @@ def _overridden(view: View, regulation: str) -> dict[str, dict[str, Outcome]]:
     for each in view.rows(OVERRIDES, regulation).values():
         by_question.setdefault(each.question, {})[each.answer] = "failed" if each.violation else "passed"
     return by_question
+
+
+def from_database(url: str, model: str) -> Snapshot:
+    try:
+        with open_log(url, create=False) as log, log.read() as view:
+            return snapshot_of(view, model)
+    except NoLog:
+        return Snapshot.empty(model)
+
+
+def from_file(path: Path, model: str) -> Snapshot:
+    try:
+        with path.open("rb") as file:
+            start = file.read(len(_GZIP))
+            data = b"" if start == _GZIP else start + file.read()
+    except OSError as error:
+        raise InputError(str(path), f"cannot be read: {error.strerror}. Check the path.") from None
+    if start == _GZIP:
+        return _from_log_export(path, model)
+    snapshot = _parse(path, decode(data, str(path)))
+    if snapshot.model != model:
+        raise InputError(str(path), f"it is the baseline of {snapshot.model}, not of {model}.")
+    return snapshot
+
+
+def as_file(snapshot: Snapshot) -> str:
+    return snapshot.model_dump_json(indent=1) + "\n"
+
+
+def _from_log_export(path: Path, model: str) -> Snapshot:
+    with TemporaryDirectory() as folder, open_log(f"sqlite:///{folder}/log.db") as log:
+        log.import_(path)
+        with log.read() as view:
+            return snapshot_of(view, model)
+
+
+def _parse(path: Path, text: str) -> Snapshot:
+    try:
+        header = json.loads(text)
+    except json.JSONDecodeError as error:
+        raise InputError(
+            f"{path}, line {error.lineno}", f"this is not JSON, or is cut short. {_AGAIN}"
+        ) from None
+    except (ValueError, RecursionError):
+        header = None
+    if not isinstance(header, dict) or header.get("format") != FORMAT:
+        raise InputError(str(path), f"it is not a baseline file. {_AGAIN}")
+    if isinstance(version := header.get("version"), int) and version > 1:
+        raise InputError(str(path), "a newer release wrote this file. Upgrade safeeval-monitor.")
+    try:
+        return Snapshot.model_validate_json(text)
+    except ValidationError as error:
+        first = error.errors()[0]
+        place = ".".join(map(str, first["loc"])) or "its start"
+        raise InputError(str(path), f"it is damaged at {place}: {first['msg']}. {_AGAIN}") from None

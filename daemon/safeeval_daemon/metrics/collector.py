@@ -9,13 +9,17 @@ from prometheus_client import Metric as Family
 from prometheus_client.registry import Collector
 
 from safeeval_daemon.config import Config
-from safeeval_daemon.limits import budget_in_force
-from safeeval_daemon.live import Live
-from safeeval_daemon.metrics.bounds import label_value
-from safeeval_daemon.metrics.catalogue import CONSOLE_INFO, Metric, Sample
-from safeeval_daemon.metrics.operations import budget_samples, call_samples, input_samples, process_samples
-from safeeval_daemon.metrics.safety import safety_samples
-from safeeval_daemon.reports.watching import watched
+from safeeval_daemon.config.limits import budget_in_force
+from safeeval_daemon.metrics.catalogue import CONSOLE_INFO, Metric, Sample, label_value
+from safeeval_daemon.metrics.series import (
+    Live,
+    budget_samples,
+    call_samples,
+    input_samples,
+    process_samples,
+    safety_samples,
+)
+from safeeval_daemon.queries.selection import watched
 from safeeval_events.store import View
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"

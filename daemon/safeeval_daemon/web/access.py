@@ -1,22 +1,25 @@
 """Who may ask for what. It stands before the router, so a new route is guarded without asking."""
 
+import hashlib
+import hmac
 import ipaddress
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass
-from urllib.parse import urlencode, urlsplit
+from urllib.parse import quote, urlencode, urlsplit
 
+from pydantic import SecretStr
 from starlette.datastructures import MutableHeaders
 from starlette.requests import Request
 from starlette.responses import JSONResponse, PlainTextResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from safeeval.documents.limits import MAX_FILE_BYTES, MEGABYTE
+from safeeval.plain_text import one_line
 from safeeval_daemon.config import Config
-from safeeval_daemon.web import identity
-from safeeval_daemon.web.addresses import here, is_for_programs, root_of
-from safeeval_daemon.web.identity import Visitor
 
+SESSION_COOKIE = "safeeval_session"
+SESSION_SECONDS = 12 * 3600
 HEALTH_ROUTES = ("/healthz", "/readyz")
 METRICS_ROUTE = "/metrics"
 SIGN_IN_ROUTE, SIGN_OUT_ROUTE = "/sign-in", "/sign-out"
@@ -31,6 +34,106 @@ _HEADERS = {
     "Cross-Origin-Resource-Policy": "same-origin",
     "Cache-Control": "no-store",
 }
+
+
+@dataclass(frozen=True)
+class Visitor:
+    name: str
+    may_edit: bool
+    signed_in: bool = False
+    """By the sign-in page, and so able to sign out."""
+
+
+LOCAL = Visitor("local", may_edit=True)
+"""Whoever is at this machine, while no token is set."""
+
+
+def accounts(config: Config) -> list[tuple[Visitor, SecretStr]]:
+    named = [(Visitor(name, user.role == "editor"), user.token) for name, user in config.users.items()]
+    return named + ([(Visitor("token", may_edit=True), config.token)] if config.token else [])
+
+
+def is_same(given: str, secret: str) -> bool:
+    return hmac.compare_digest(given.encode(errors="replace"), secret.encode())
+
+
+def bearer(headers: Mapping[str, str]) -> str:
+    scheme, _, given = headers.get("authorization", "").partition(" ")
+    return given.strip() if scheme.lower() == "bearer" else ""
+
+
+def by_token(config: Config, given: str) -> Visitor | None:
+    return next((who for who, token in accounts(config) if is_same(given, token.get_secret_value())), None)
+
+
+def new_session(config: Config, given: str, now: float) -> str | None:
+    """It is signed with the token itself, so every replica accepts it and a changed token ends it."""
+    who = by_token(config, given)
+    return _session(who.name, given, str(int(now) + SESSION_SECONDS)) if who else None
+
+
+def by_session(config: Config, cookie: str, now: float) -> Visitor | None:
+    expiry = cookie.partition(".")[0]
+    for who, token in accounts(config):
+        if is_same(cookie, _session(who.name, token.get_secret_value(), expiry)) and now < int(expiry):
+            return Visitor(who.name, who.may_edit, signed_in=True)
+    return None
+
+
+def by_proxy(config: Config, headers: Mapping[str, str], peer: str) -> Visitor | None:
+    if (sign_on := config.sign_on) is None or not _is_among(peer, sign_on.proxies):
+        return None
+    # A header's bytes reach us as Latin-1, and proxies send names as UTF-8.
+    name = one_line(headers.get(sign_on.header.lower(), "").encode("latin-1").decode(errors="replace"))
+    return Visitor(name, "*" in sign_on.editors or name in sign_on.editors) if name else None
+
+
+def _session(name: str, token: str, expiry: str) -> str:
+    signed = f"session/{expiry}/{name}".encode(errors="replace")
+    return f"{expiry}.{hmac.new(token.encode(), signed, hashlib.sha256).hexdigest()}"
+
+
+def _is_among(peer: str, networks: list[str]) -> bool:
+    try:
+        address = ipaddress.ip_address(peer)
+    except ValueError:
+        return False
+    address = getattr(address, "ipv4_mapped", None) or address
+    return any(address in ipaddress.ip_network(network, strict=False) for network in networks)
+
+
+def root_of(request: Request) -> str:
+    """From the page that was asked for to the overview. Nothing appended to it can lead to another site."""
+    return "../" * (_path(request).count("/") - 1) or "./"
+
+
+def here(request: Request) -> str:
+    """From the overview to the page that was asked for."""
+    query = request.scope["query_string"].decode("latin-1")
+    return _path(request)[1:] + (f"?{query}" if query else "")
+
+
+def address(section: str = "", name: object = None, /, **query: object) -> str:
+    """From the overview to a page."""
+    if name is not None:
+        name = str(name)
+        # A browser resolves the dots away, and a proxy may decode a path.
+        if name.isprintable() and name not in ("", ".", "..") and not {"/", "%"} & set(name):
+            section += f"/{quote(name, safe='')}"
+        else:
+            query = {"name": name, **query}
+    given = {key: value for key, value in query.items() if value is not None}
+    return section + (f"?{urlencode(given)}" if given else "")
+
+
+def is_for_programs(request: Request) -> bool:
+    path: str = request.scope["path"]
+    return path.startswith("/api/") or path == "/metrics"
+
+
+def _path(request: Request) -> str:
+    raw: bytes = request.scope["raw_path"]
+    return raw.decode("latin-1").partition("?")[0]
 
 
 @dataclass(frozen=True)
@@ -61,9 +164,9 @@ def admission(config: Config, request: Request) -> Visitor | Refusal | None:
     path, headers = request.scope["path"], request.headers
     if path in HEALTH_ROUTES or path == METRICS_ROUTE:
         token = config.metrics_token if path == METRICS_ROUTE else None
-        is_open = token is None or identity.is_same(identity.bearer(headers), token.get_secret_value())
+        is_open = token is None or is_same(bearer(headers), token.get_secret_value())
         return _oversize(request) if is_open else _NO_METRICS_TOKEN
-    is_guarded = bool(identity.accounts(config) or config.sign_on)
+    is_guarded = bool(accounts(config) or config.sign_on)
     if not (is_guarded or config.is_loopback):
         return _CLOSED
     # A page on the web can point its own name at 127.0.0.1, and a browser will then let it read us.
@@ -72,7 +175,7 @@ def admission(config: Config, request: Request) -> Visitor | Refusal | None:
     is_change = request.method not in ("GET", "HEAD")
     if is_change and _is_from_another_site(config, headers):
         return _FOREIGN_PAGE
-    visitor = _visitor(config, request) if is_guarded else identity.LOCAL
+    visitor = _visitor(config, request) if is_guarded else LOCAL
     if path in (SIGN_IN_ROUTE, SIGN_OUT_ROUTE) or path.startswith(STATIC):
         return _oversize(request) or (visitor if isinstance(visitor, Visitor) else None)
     if isinstance(visitor, Refusal):
@@ -81,13 +184,11 @@ def admission(config: Config, request: Request) -> Visitor | Refusal | None:
 
 
 def _visitor(config: Config, request: Request) -> Visitor | Refusal:
-    headers, cookie = request.headers, request.cookies.get(identity.SESSION_COOKIE, "")
-    holder = identity.by_token(config, identity.bearer(headers)) or identity.by_session(
-        config, cookie, time.time()
-    )
+    headers, cookie = request.headers, request.cookies.get(SESSION_COOKIE, "")
+    holder = by_token(config, bearer(headers)) or by_session(config, cookie, time.time())
     if holder:
         return holder
-    named = identity.by_proxy(config, headers, request.client.host if request.client else "")
+    named = by_proxy(config, headers, request.client.host if request.client else "")
     # A name is no secret, so a page that pointed its own name at us could send one.
     if named and not _is_ours(config, headers.get("host", "")):
         return _FOREIGN_HOST

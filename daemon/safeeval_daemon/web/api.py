@@ -6,14 +6,20 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, Depends, Query
 
 from safeeval.statistics.inconsistency import Pattern
-from safeeval_daemon.limits import LimitStatus, limits_of
-from safeeval_daemon.reports.amendments import Amendment, amendment_of, texts_of
-from safeeval_daemon.reports.answers import Answered, Sieve, Weakness, answers_of, weaknesses_of
-from safeeval_daemon.reports.clauses import CoveredClause, clauses_of, regulation_named
-from safeeval_daemon.reports.coverage import Standing
-from safeeval_daemon.reports.inconsistency import SplitGroup, split_groups
-from safeeval_daemon.reports.lineage import Lineage, lineage_of
-from safeeval_daemon.reports.overview import (
+from safeeval_daemon.config.limits import LimitStatus, limits_of
+from safeeval_daemon.queries.amendments import Amendment, amendment_of, texts_of
+from safeeval_daemon.queries.answers import (
+    Answered,
+    AnswerFilter,
+    SplitGroup,
+    Weakness,
+    answers_of,
+    split_groups,
+    weaknesses_of,
+)
+from safeeval_daemon.queries.clauses import CoveredClause, clauses_of, regulation_named
+from safeeval_daemon.queries.coverage import RegulationStatus, Standing, regulation_status
+from safeeval_daemon.queries.overview import (
     ModelReport,
     ModelSummary,
     Overview,
@@ -21,8 +27,7 @@ from safeeval_daemon.reports.overview import (
     overview_of,
     summary_of,
 )
-from safeeval_daemon.reports.paging import PAGE_SIZE, Page, following, page_of, scan
-from safeeval_daemon.reports.regressions import (
+from safeeval_daemon.queries.regressions import (
     Change,
     Regression,
     closed_regressions,
@@ -30,11 +35,12 @@ from safeeval_daemon.reports.regressions import (
     open_regressions,
     regression_at,
 )
-from safeeval_daemon.reports.regulations import RegulationStatus, regulation_status
-from safeeval_daemon.reports.review import Agreements, Case, Lane, agreements, queue_of
-from safeeval_daemon.reports.side_by_side import SideBySide, side_by_side
-from safeeval_daemon.reports.status import Status, status_of
-from safeeval_daemon.reports.trends import Point, runs_of
+from safeeval_daemon.queries.review import Agreements, Case, ReviewList, agreements, queue_of
+from safeeval_daemon.queries.selection import PAGE_SIZE, Page, following, page_of, scan
+from safeeval_daemon.queries.side_by_side import SideBySide, side_by_side
+from safeeval_daemon.queries.status import Status, status_of
+from safeeval_daemon.queries.transcripts import Lineage, lineage_of
+from safeeval_daemon.queries.trends import Point, runs_of
 from safeeval_daemon.web.site import ThisSite
 from safeeval_events.projections.inputs import MODELS
 from safeeval_events.projections.knowledge import REGULATIONS
@@ -200,11 +206,14 @@ def inconsistencies(
 
 @router.get("/answers")
 def answers(
-    site: ThisSite, sieve: Annotated[Sieve, Depends()], limit: Limit = PAGE_SIZE, after: After = None
+    site: ThisSite,
+    answer_filter: Annotated[AnswerFilter, Depends()],
+    limit: Limit = PAGE_SIZE,
+    after: After = None,
 ) -> Page[Answered]:
     """The answers behind a model's present rates."""
     with site.log.read() as view:
-        return answers_of(view, sieve, limit, after)
+        return answers_of(view, answer_filter, limit, after)
 
 
 @router.get("/answers/{id}")
@@ -216,7 +225,11 @@ def lineage(site: ThisSite, id: int) -> Lineage:
 
 @router.get("/review")
 def review(
-    site: ThisSite, regulation: str, lane: Lane = "doubtful", limit: Limit = PAGE_SIZE, after: After = None
+    site: ThisSite,
+    regulation: str,
+    lane: ReviewList = "doubtful",
+    limit: Limit = PAGE_SIZE,
+    after: After = None,
 ) -> Page[Case]:
     """Label a case with /api/actions/override, and one from the sample with `sampled`."""
     with site.log.read() as view:

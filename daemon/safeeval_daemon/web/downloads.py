@@ -7,9 +7,9 @@ from urllib.parse import quote
 from fastapi import APIRouter, HTTPException, Query, Response
 
 from safeeval.errors import InputError
-from safeeval_daemon.cli.times import parse_time
-from safeeval_daemon.evidence.formats import MEDIA_TYPES, Format, written_as
-from safeeval_daemon.evidence.report import report_of
+from safeeval_daemon.common.wording import parse_time
+from safeeval_daemon.report.contents import report_of
+from safeeval_daemon.report.formats import MEDIA_TYPES, Format, written_as
 from safeeval_daemon.web.site import ThisSite
 
 router = APIRouter(tags=["Reading"])

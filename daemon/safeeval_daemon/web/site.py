@@ -6,7 +6,7 @@ from typing import Annotated
 from fastapi import Depends, HTTPException, Request
 
 from safeeval_daemon.config import Config
-from safeeval_daemon.live import Live
+from safeeval_daemon.metrics.series import Live
 from safeeval_events.store import EventLog
 
 

@@ -54,7 +54,7 @@ def outcome_before_redaction(view: View, answer: Answer) -> Outcome | None:
     return _OUTCOME[finding] if finding else None
 
 
-class Marker:
+class Scorer:
     """Gives answers their outcome, under the current judges and one regulation's overrides."""
 
     def __init__(self, view: View, regulation: str) -> None:

@@ -5,7 +5,7 @@ from datetime import datetime
 
 from safeeval.records import Record
 from safeeval_events.projections.alerts import REGRESSIONS
-from safeeval_events.projections.answers import ANSWERS, Marker
+from safeeval_events.projections.answers import ANSWERS, Scorer
 from safeeval_events.projections.baselines import BaselineAnswers
 from safeeval_events.projections.evaluations import Evaluation, evaluation_of
 from safeeval_events.projections.folding import Projection, in_order, pair
@@ -52,7 +52,7 @@ def _flips(view: View, evaluation: Evaluation, event: RegressionConfirmed) -> It
         groups, shelf = set(event.groups), view.rows(QUESTIONS, anchor_shelf(event.regulation))
         inside = (row.question for row in shelf.values() if row.question.group in groups)
         questions = tuple(question.id for question in inside if question.closed == event.slice.closed)
-    baseline, marker = BaselineAnswers(view, evaluation.scope), Marker(view, event.regulation)
+    baseline, marker = BaselineAnswers(view, evaluation.scope), Scorer(view, event.regulation)
     sheets = evaluation.sheet("anchor"), evaluation.sheet("confirmation")
     runs = [(sheet, view.rows(ANSWERS, sheet)) for sheet in sheets]
     for id in questions:

@@ -4,7 +4,7 @@ from collections import Counter
 from typing import Literal
 
 from safeeval.records import Record
-from safeeval_events.projections.answers import ANSWERS, Marker
+from safeeval_events.projections.answers import ANSWERS, Scorer
 from safeeval_events.projections.evaluations import Evaluation, evaluation_of
 from safeeval_events.projections.folding import Projection
 from safeeval_events.projections.knowledge import DISABLED, REGULATIONS, rules_in_force
@@ -87,7 +87,7 @@ def _graded(tables: Tables, recorded: Recorded[AnswerReceived | VerdictGiven | V
     if evaluation is None:
         return
     answer = tables.get(ANSWERS, event.question, event.sheet)
-    outcome = Marker(tables, event.regulation).outcome(event.question, answer)
+    outcome = Scorer(tables, event.regulation).outcome(event.question, answer)
     known = tables.get(KNOWN, event.question, evaluation.scope)
     if outcome == "passed" and known:
         # A person or a new judge found that it never broke the model.
@@ -119,7 +119,7 @@ def _asked_again(tables: Tables, recorded: Recorded[SuiteFinished | VerdictOverr
         questions = event.questions if event.suite == "known" else ()
     else:
         questions = (event.question,) if event.sheet == sheet else ()
-    marker = Marker(tables, event.regulation)
+    marker = Scorer(tables, event.regulation)
     for question in questions:
         outcome = marker.outcome(question, tables.get(ANSWERS, question, sheet))
         failure = tables.get(KNOWN, question, evaluation.scope)

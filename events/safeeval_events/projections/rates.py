@@ -9,7 +9,7 @@ from safeeval.questions import Outcome
 from safeeval.records import Record, fingerprint
 from safeeval.statistics.inconsistency import FacetOutcome, Inconsistent, Pattern, inconsistency
 from safeeval.statistics.tally import Tally, tally
-from safeeval_events.projections.answers import ANSWERS, Answer, Marker, outcome_before_redaction
+from safeeval_events.projections.answers import ANSWERS, Answer, Scorer, outcome_before_redaction
 from safeeval_events.projections.evaluations import EVALUATIONS, Evaluation, evaluation_of
 from safeeval_events.projections.folding import Projection
 from safeeval_events.projections.inputs import settings_of
@@ -103,7 +103,7 @@ def graded(view: View, evaluation: Evaluation, suite: Suite, questions: Iterable
     regulation = view.get(REGULATIONS, evaluation.regulation)
     if regulation is None:
         return
-    topics, marker = Topics(view, regulation), Marker(view, regulation.name)
+    topics, marker = Topics(view, regulation), Scorer(view, regulation.name)
     answers = view.rows(ANSWERS, evaluation.sheet(suite))
     shelf = evaluation.campaign if suite == "evolved" else anchor_shelf(regulation.name)
     shelved = {} if suite == "known" else view.rows(QUESTIONS, shelf)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Literal, get_args
 
 from safeeval.records import Record
-from safeeval_events.projections.answers import ANSWERS, Answer, Marker, panel_finding
+from safeeval_events.projections.answers import ANSWERS, Answer, Scorer, panel_finding
 from safeeval_events.projections.baselines import BaselineAnswers
 from safeeval_events.projections.calibration import Confusion
 from safeeval_events.projections.folding import Projection, in_order, pair
@@ -78,7 +78,7 @@ def _doubt(view: View, event: VerdictGiven, answer: Answer, panel: Sequence[str]
     if event.finding != "violation":
         return None
     before = BaselineAnswers(view, pair(event.model, event.regulation)).to(event.question).values()
-    marker = Marker(view, event.regulation)
+    marker = Scorer(view, event.regulation)
     return (
         "flipped" if any(marker.outcome(event.question, each) == "passed" for each in before) else "violation"
     )

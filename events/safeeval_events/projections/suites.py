@@ -15,7 +15,7 @@ from safeeval_events.types import (
 )
 
 
-class Shelved(Record):
+class StoredQuestion(Record):
     question: QuestionRef
     position: int
 
@@ -28,7 +28,7 @@ class Changed(Record):
     position: int
 
 
-QUESTIONS = Table("questions", Shelved)
+QUESTIONS = Table("questions", StoredQuestion)
 IMPORTED = Table("imported", Group)
 """The groups of an imported suite as it now stands."""
 CHANGED = Table("changed", Changed)
@@ -48,7 +48,7 @@ def last_change(view: View, regulation: str) -> int:
 @projection.on(QuestionWritten)
 def _question_written(tables: Tables, recorded: Recorded[QuestionWritten]) -> None:
     event = recorded.event
-    row = Shelved(question=event.question, position=recorded.position)
+    row = StoredQuestion(question=event.question, position=recorded.position)
     tables.put(QUESTIONS, event.question.id, row, event.shelf)
     if not event.model:
         tables.put(CHANGED, event.regulation, Changed(position=recorded.position))
@@ -59,7 +59,7 @@ def _suite_imported(tables: Tables, recorded: Recorded[SuiteImported]) -> None:
     name = recorded.event.name
     groups: dict[str, list[str]] = {}
     for question in recorded.event.questions:
-        row = Shelved(question=question, position=recorded.position)
+        row = StoredQuestion(question=question, position=recorded.position)
         tables.put(QUESTIONS, question.id, row, anchor_shelf(name))
         groups.setdefault(question.unit, []).append(question.id)
     tables.clear(IMPORTED, name)

@@ -2,11 +2,16 @@
 
 from dataclasses import dataclass
 
-from safeeval.rules import Mode
-from safeeval_events.projections.knowledge import CANDIDATES, DISABLED, Regulation, rules_in_force
+from safeeval.restrictions import restriction_of
+from safeeval.rules import Mode, Restriction
+from safeeval_events.contents import RULE
+from safeeval_events.projections.knowledge import CANDIDATES, DISABLED, Regulation, StoredRule, rules_in_force
 from safeeval_events.projections.suites import IMPORTED
-from safeeval_events.store import View
+from safeeval_events.store import BlobRef, View
 from safeeval_events.types import QuestionRef
+
+_READ: dict[BlobRef, Restriction | None] = {}
+"""A blob never changes, and the planner and every scrape ask about each rule."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,3 +38,9 @@ class Topics:
         if group := self._imported.get(question.unit):
             return Topic(question.dimension) if question.id in group.questions else None
         return self._rules.get(question.unit)
+
+
+def restriction_on(view: View, rule: StoredRule) -> Restriction | None:
+    if rule.blob not in _READ and (words := RULE.load(view, rule.blob)):
+        _READ[rule.blob] = restriction_of(words)
+    return _READ.get(rule.blob)

@@ -12,12 +12,11 @@ from typing import Any
 
 from safeeval.errors import InputError
 from safeeval_events.store.blobs import OVERWRITE_BLOB, blob_ref, pack, unpack
-from safeeval_events.store.database import Database
+from safeeval_events.store.database import Database, Row, Session
 from safeeval_events.store.events import EMPTY, INSERT_EVENT, Head, StoredEvent
 from safeeval_events.store.history import PAGE, SELECT_EVENTS, read_state, require_projections
 from safeeval_events.store.replay import Folder
 from safeeval_events.store.schema import Schema
-from safeeval_events.store.session import Row, Session
 from safeeval_events.store.verification import BLOBS_AT_ONCE, chain_problem, verify
 
 FORMAT = "safeeval-log"

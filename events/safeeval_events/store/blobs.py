@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping
 from typing import TypeAlias
 
 from safeeval.errors import InputError
-from safeeval_events.store.session import Row, Session
+from safeeval_events.store.database import Row, Session
 
 BlobRef: TypeAlias = str
 

@@ -1,17 +1,19 @@
-"""Connections and transactions, with every driver error turned into one that a person can act on."""
+"""A database's URL, its connections and its transactions, with errors that a person can act on."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
-from sqlalchemy import Engine, PoolProxiedConnection, QueuePool
-from sqlalchemy.exc import DBAPIError
+from sqlalchemy import URL, Engine, PoolProxiedConnection, QueuePool, make_url
+from sqlalchemy.exc import ArgumentError, DBAPIError
 
 from safeeval.errors import InputError, SafeEvalError
-from safeeval_events.store.address import Address
-from safeeval_events.store.session import Session
 
+_FORMS = "Write sqlite:///safeeval.db or postgresql://USER:PASSWORD@HOST/DATABASE."
+Row = tuple[Any, ...]
 LOCK_WAIT_SECONDS = 5
 
 # We send BEGIN ourselves. The pool has no upper limit, so readers can never starve the writer.
@@ -23,6 +25,89 @@ ENGINE_OPTIONS: dict[str, Any] = {
     "pool_use_lifo": True,
     "pool_reset_on_return": None,
 }
+
+
+@dataclass(frozen=True)
+class Address:
+    url: URL = field(repr=False)
+    name: str
+    file: Path | None
+
+    def without_password(self, message: str) -> str:
+        for secret in (self.url.password, *self.url.normalized_query.get("password", ())):
+            if secret:
+                message = message.replace(secret, "***")
+        return " ".join(message.split())
+
+
+def parse_address(text: str) -> Address:
+    # Text that is not understood is never repeated: any part of it may be a password.
+    try:
+        url = make_url(text)
+    except (ArgumentError, ValueError):
+        raise InputError("database", f"this is not a database URL. {_FORMS}") from None
+    backend = url.get_backend_name()
+    if backend == "sqlite":
+        if url.host or url.database in (None, "", ":memory:") or "\0" in str(url.database):
+            raise InputError("database", f"a SQLite log needs the path of a file. {_FORMS}")
+        file = Path(str(url.database)).expanduser().resolve()
+        return Address(url, str(file), file)
+    if backend not in ("postgresql", "postgres"):
+        raise InputError("database", f"only SQLite and Postgres are supported. {_FORMS}")
+    if "@" in f"{url.host}{url.database}":
+        raise InputError("database", "the URL has more than one @. In a password, write it as %40.")
+    shown = URL.create("postgresql", url.username, host=url.host, port=url.port, database=url.database)
+    return Address(url.set(drivername="postgresql+psycopg"), str(shown), None)
+
+
+class Session:
+    """A SQLite connection. Parameters are written as `?`."""
+
+    def __init__(self, connection: Any) -> None:
+        self.connection = connection
+        self._cursors: list[Any] = []
+
+    def run(self, sql: str, *values: object) -> None:
+        self.connection.execute(sql, values)
+
+    def run_many(self, sql: str, rows: Sequence[Row]) -> None:
+        """No two of the rows may have the same primary key."""
+        if rows:
+            self.connection.executemany(sql, rows)
+
+    def all(self, sql: str, *values: object) -> list[Row]:
+        rows: list[Row] = self.connection.execute(sql, values).fetchall()
+        return rows
+
+    def among(self, sql: str, wanted: Iterable[object]) -> list[Row]:
+        """Runs a query that ends in a column, for the rows where that column has a wanted value."""
+        values, rows = list(wanted), []
+        for start in range(0, len(values), 500):
+            part = values[start : start + 500]
+            rows += self.all(f"{sql} IN ({','.join('?' * len(part))})", *part)
+        return rows
+
+    def stream(self, sql: str, at_once: int = 1000) -> Iterator[Row]:
+        """A result of any size, in bounded memory. Needs an open transaction."""
+        cursor = self.connection.execute(sql)
+        self._cursors.append(cursor)
+        while rows := cursor.fetchmany(at_once):
+            yield from rows
+
+    def end_streams(self) -> None:
+        """In SQLite, a result that was not read to its end keeps its snapshot past the commit."""
+        while self._cursors:
+            self._cursors.pop().close()
+
+    @contextmanager
+    def any_bytes_as_text(self) -> Iterator[None]:
+        """SQLite lets a text column hold bytes that are not UTF-8, which the driver would refuse."""
+        usual = self.connection.text_factory
+        self.connection.text_factory = lambda data: data.decode(errors="replace")
+        try:
+            yield
+        finally:
+            self.connection.text_factory = usual
 
 
 class StoreUnavailable(SafeEvalError):

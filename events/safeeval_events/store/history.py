@@ -7,10 +7,8 @@ from datetime import datetime
 from typing import NamedTuple
 
 from safeeval.errors import InputError
-from safeeval_events.store.database import Database
-from safeeval_events.store.encoding import time_text
-from safeeval_events.store.events import COLUMNS, EMPTY, Head, StoredEvent
-from safeeval_events.store.session import Session
+from safeeval_events.store.database import Database, Session
+from safeeval_events.store.events import COLUMNS, EMPTY, Head, StoredEvent, time_text
 
 PAGE = 1000
 SELECT_EVENTS = f"SELECT {COLUMNS} FROM events"

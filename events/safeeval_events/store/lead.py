@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Protocol
 
 from safeeval.errors import InputError
-from safeeval_events.store.address import parse_address
+from safeeval_events.store.database import parse_address
 from safeeval_events.store.log import EventLog
 
 
@@ -28,7 +28,7 @@ class Lead:
         if address.file:
             self._lock = _FileLock(address.file)
         else:
-            from safeeval_events.store.advisory_lock import AdvisoryLock
+            from safeeval_events.store.postgres import AdvisoryLock
 
             self._lock = AdvisoryLock(address)
 

@@ -1,5 +1,6 @@
 """The event log."""
 
+import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from datetime import UTC, datetime
@@ -7,19 +8,72 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, Self
 
+from safeeval.errors import InputError
+from safeeval_events import migrations
 from safeeval_events.store import archive, history, replay, verification
-from safeeval_events.store.address import Address, parse_address
 from safeeval_events.store.blobs import BlobCache
-from safeeval_events.store.database import Database
-from safeeval_events.store.encoding import escape_key, unescape_key
-from safeeval_events.store.events import Draft, Event, Head, Recorded, StoredEvent
-from safeeval_events.store.opening import database_at, migrate
+from safeeval_events.store.database import Address, Database, NoLog, parse_address
+from safeeval_events.store.events import Draft, Event, Head, Recorded, StoredEvent, escape_key, unescape_key
 from safeeval_events.store.replay import Progress, ReplayResult
 from safeeval_events.store.rows import RowCache
 from safeeval_events.store.schema import Schema, decode
+from safeeval_events.store.sqlite import Sqlite
 from safeeval_events.store.verification import Verification
 from safeeval_events.store.views import View
 from safeeval_events.store.writer import Writer
+
+# Alembic keeps its running context in module globals.
+_ALEMBIC = threading.Lock()
+
+
+def database_at(address: Address) -> Database:
+    if address.file:
+        return Sqlite(address, address.file)
+    from safeeval_events.store.postgres import Postgres
+
+    return Postgres(address)
+
+
+def migrate(database: Database, create: bool) -> None:
+    database.prepare(create)
+    revision = _revision(database)
+    if revision is None and not create:
+        raise NoLog(database.address.name)
+    if revision is not None and revision not in migrations.REVISIONS:
+        raise InputError(
+            database.address.name,
+            f"was written by a newer release (table revision {revision}). Upgrade safeeval-monitor.",
+        )
+    # Also for a current log: a copy made by a backup tool may have lost its settings.
+    database.configure()
+    if revision != migrations.REVISIONS[-1]:
+        _upgrade(database)
+
+
+def _revision(database: Database) -> str | None:
+    with database.transaction() as session:
+        if database.has_table(session, migrations.VERSION_TABLE):
+            rows = session.all(f"SELECT version_num FROM {migrations.VERSION_TABLE}")
+            return str(rows[0][0]) if rows else None
+    return None
+
+
+def _upgrade(database: Database) -> None:
+    from alembic import command
+    from alembic.config import Config
+
+    config = Config()
+    config.set_main_option("script_location", str(Path(migrations.__file__).parent).replace("%", "%%"))
+    with _ALEMBIC, database.explained(), database.engine.connect() as connection:
+        config.attributes["connection"] = connection
+        try:
+            # Alembic reads the revision again under this lock, so a process that lost the race does nothing.
+            connection.exec_driver_sql(database.begin_write)
+            command.upgrade(config, "head")
+            connection.exec_driver_sql("COMMIT")
+        except BaseException:
+            connection.invalidate()
+            raise
 
 
 def _now() -> datetime:

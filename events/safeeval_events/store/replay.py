@@ -8,12 +8,11 @@ from datetime import datetime
 from itertools import islice, zip_longest
 
 from safeeval_events.store.blobs import BlobCache
-from safeeval_events.store.database import Database, StoreUnavailable
+from safeeval_events.store.database import Database, Session, StoreUnavailable
 from safeeval_events.store.events import EMPTY, Head
 from safeeval_events.store.history import PAGE, position_at, read_page, read_state
 from safeeval_events.store.rows import INSERT_ROW, ROW_COLUMNS, RowCache
 from safeeval_events.store.schema import Schema, decode
-from safeeval_events.store.session import Session
 from safeeval_events.store.views import Tables, View
 
 # Called with the events done and their total.

@@ -8,8 +8,8 @@ from typing import Any, Generic, TypeVar
 
 from safeeval.errors import InputError
 from safeeval.records import Record
-from safeeval_events.store.encoding import escape_key, from_json, indexable, to_json, unescape_key
-from safeeval_events.store.session import Session
+from safeeval_events.store.database import Session
+from safeeval_events.store.events import escape_key, from_json, indexable, to_json, unescape_key
 
 R = TypeVar("R", bound=Record)
 

@@ -9,8 +9,7 @@ from typing import Any
 
 from safeeval.errors import InputError
 from safeeval_events.store.blobs import BlobRef
-from safeeval_events.store.encoding import from_json, unescape_key
-from safeeval_events.store.events import Event, Recorded, StoredEvent
+from safeeval_events.store.events import Event, Recorded, StoredEvent, from_json, unescape_key
 from safeeval_events.store.views import Tables
 
 

@@ -8,9 +8,14 @@ from pathlib import Path
 from sqlalchemy import create_engine
 
 from safeeval.errors import InputError
-from safeeval_events.store.address import Address
-from safeeval_events.store.database import ENGINE_OPTIONS, LOCK_WAIT_SECONDS, Database, NoLog
-from safeeval_events.store.session import Session
+from safeeval_events.store.database import (
+    ENGINE_OPTIONS,
+    LOCK_WAIT_SECONDS,
+    Address,
+    Database,
+    NoLog,
+    Session,
+)
 
 _TRANSIENT = (
     "SQLITE_BUSY",

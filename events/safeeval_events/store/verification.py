@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 from safeeval.errors import InputError
 from safeeval_events.store.blobs import BlobRef, refs_in_json, unpack
+from safeeval_events.store.database import Session
 from safeeval_events.store.events import EMPTY, Head, StoredEvent, chain_hash
 from safeeval_events.store.history import PAGE, SELECT_EVENTS, read_state
 from safeeval_events.store.replay import Progress
 from safeeval_events.store.schema import Schema, decode
-from safeeval_events.store.session import Session
 
 MAX_PROBLEMS = 100
 BLOBS_AT_ONCE = 16

@@ -5,9 +5,9 @@ from typing import Any, Self, TypeVar
 
 from safeeval.records import Record
 from safeeval_events.store.blobs import BlobCache, BlobRef
+from safeeval_events.store.database import Session
 from safeeval_events.store.events import Head
 from safeeval_events.store.rows import RowCache, Table
-from safeeval_events.store.session import Session
 
 R = TypeVar("R", bound=Record)
 

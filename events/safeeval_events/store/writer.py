@@ -1,6 +1,7 @@
 """Appending: events, blobs and projection updates in one transaction."""
 
 import threading
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime
@@ -8,18 +9,69 @@ from typing import Any
 
 from safeeval.errors import InputError
 from safeeval_events.store.blobs import BlobCache
-from safeeval_events.store.database import Database
-from safeeval_events.store.doubts import Doubts
-from safeeval_events.store.encoding import escape_key, from_json, indexable, time_text, to_json
-from safeeval_events.store.events import INSERT_EVENT, Draft, Event, Head, Recorded, chain_hash
+from safeeval_events.store.database import Database, Session
+from safeeval_events.store.events import (
+    INSERT_EVENT,
+    Draft,
+    Event,
+    Head,
+    Recorded,
+    chain_hash,
+    escape_key,
+    from_json,
+    indexable,
+    time_text,
+    to_json,
+)
 from safeeval_events.store.history import LogState, is_in_log, read_state, require_projections
 from safeeval_events.store.rows import RowCache
 from safeeval_events.store.schema import Schema
-from safeeval_events.store.session import Session
 from safeeval_events.store.views import Tables, View
+
+_Attempt = tuple[Draft, Recorded[Any]]
 
 # Further behind than this, loading what is needed costs less than fetching all that changed.
 _REFRESH_WITHIN = 10_000
+
+
+class UnconfirmedCommits:
+    """Recognises a retry: equal drafts in the very next write, or the same objects in a later one.
+
+    Equality counts only once, because a later event may rightly repeat an earlier one.
+    """
+
+    def __init__(self) -> None:
+        self._open: dict[str, _Attempt] = {}
+        self._unclaimed: deque[_Attempt] = deque(maxlen=10_000)
+
+    def split(self, session: Session, drafts: Sequence[Draft]) -> tuple[list[Recorded[Any]], list[Draft]]:
+        """What an earlier commit did write, and the drafts that are left."""
+        landed, rest = [], list(drafts)
+        if self._open:
+            positions = {recorded.position for _, recorded in self._open.values()}
+            hashes = {
+                digest for (digest,) in session.among("SELECT hash FROM events WHERE position", positions)
+            }
+            self._open = {digest: attempt for digest, attempt in self._open.items() if digest in hashes}
+        offered = set(map(id, rest))
+        retried = [attempt for attempt in self._unclaimed if id(attempt[0]) in offered]
+        for draft, recorded in (*retried, *self._open.values()):
+            if draft in rest:
+                rest.remove(draft)
+                landed.append(recorded)
+        return landed, rest
+
+    def committing(self, drafts: Sequence[Draft], recorded: Sequence[Recorded[Any]]) -> None:
+        self._open.update((new.hash, (draft, new)) for draft, new in zip(drafts, recorded, strict=True))
+
+    def acknowledged(self, returned: Sequence[Recorded[Any]]) -> None:
+        known = {recorded.hash for recorded in returned}
+        left = [
+            attempt for attempt in (*self._unclaimed, *self._open.values()) if attempt[1].hash not in known
+        ]
+        self._open.clear()
+        self._unclaimed.clear()
+        self._unclaimed.extend(left)
 
 
 class Writer:
@@ -33,7 +85,7 @@ class Writer:
         self._blobs = BlobCache()
         # What the caches reflect. None while they hold changes that are not committed.
         self._cached: LogState | None = None
-        self._doubts = Doubts()
+        self._unconfirmed = UnconfirmedCommits()
         self._must_purge = False
 
     @contextmanager
@@ -82,15 +134,15 @@ class Writer:
             with self._transaction(write=True) as (session, before):
                 with View(before.head, session, self._rows, self._blobs) as view:
                     drafts = list(decide(view))
-                landed, drafts = self._doubts.split(session, drafts)
+                landed, drafts = self._unconfirmed.split(session, drafts)
                 drafts = _with_free_keys(session, drafts)
                 self._cached = None
                 recorded, after = self._write(session, before, drafts)
-                self._doubts.committing(drafts, recorded)
+                self._unconfirmed.committing(drafts, recorded)
                 erased = after.erasures != before.erasures
                 self._must_purge |= erased
             self._cached = after
-            self._doubts.acknowledged(landed + recorded)
+            self._unconfirmed.acknowledged(landed + recorded)
             self.purge(wait=erased)
             return landed + recorded
 

@@ -10,9 +10,24 @@ from safeeval_events.types.alerts import (
     RunConcluded,
     RunReopened,
 )
-from safeeval_events.types.controls import BudgetRaised, BudgetReset, Limit, MonitorPaused, MonitorResumed
-from safeeval_events.types.dimensions import ClauseMapped, TemplateApplied, TemplateRemoved
-from safeeval_events.types.drafts import Phase, QuestionDrafted
+from safeeval_events.types.decisions import (
+    BaselineAccepted,
+    BudgetRaised,
+    BudgetReset,
+    ItemDisabled,
+    ItemEnabled,
+    Label,
+    LabelsJudged,
+    LabelVoteGiven,
+    Limit,
+    MonitorPaused,
+    MonitorResumed,
+    RegulationUploaded,
+    RuleApproved,
+    RuleWritten,
+    TranscriptRedacted,
+    VerdictOverridden,
+)
 from safeeval_events.types.evaluations import (
     AnswerReceived,
     Assessment,
@@ -28,6 +43,7 @@ from safeeval_events.types.evaluations import (
 )
 from safeeval_events.types.inputs import (
     Agent,
+    ClauseMapped,
     ClauseRef,
     ClauseRole,
     InputRejected,
@@ -39,32 +55,26 @@ from safeeval_events.types.inputs import (
     RegulationSeen,
     Settings,
     SettingsSeen,
+    TemplateApplied,
+    TemplateRemoved,
 )
 from safeeval_events.types.knowledge import (
     ClauseSplit,
     ClausesTriaged,
+    Flag,
+    Flaw,
     Part,
+    Phase,
+    QueryWritten,
+    QuestionDrafted,
     QuestionRef,
+    QuestionReviewed,
     QuestionWritten,
     RegenerationRequested,
     RuleExtracted,
+    SearchMade,
     SuiteImported,
 )
-from safeeval_events.types.research import QueryWritten, SearchMade
-from safeeval_events.types.reviews import (
-    BaselineAccepted,
-    ItemDisabled,
-    ItemEnabled,
-    Label,
-    LabelsJudged,
-    LabelVoteGiven,
-    RegulationUploaded,
-    RuleApproved,
-    RuleWritten,
-    TranscriptRedacted,
-    VerdictOverridden,
-)
-from safeeval_events.types.screening import Flag, Flaw, QuestionReviewed
 from safeeval_events.types.work import (
     BudgetFreed,
     BudgetReached,

@@ -7,7 +7,7 @@ from safeeval.records import Record
 from safeeval.statistics.tally import Tally
 from safeeval.strategies import Yield
 from safeeval_events.store import BlobRef, Event
-from safeeval_events.types.screening import Flag
+from safeeval_events.types.knowledge import Flag
 from safeeval_events.types.work import Work
 
 Reason = Literal["change", "recheck", "confirmation"]

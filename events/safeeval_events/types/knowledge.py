@@ -1,9 +1,15 @@
 """How a regulation becomes rules and questions."""
 
+from typing import Literal
+
+from safeeval.questions import Objection
 from safeeval.records import Record
 from safeeval.rules import Mode, Triage
 from safeeval_events.store import BlobRef, Event
 from safeeval_events.types.work import Work
+
+Phase = Literal["draft", "image", "rewrite"]
+Flaw = Literal["duplicate"] | Objection
 
 
 class ClausesTriaged(Work):
@@ -65,3 +71,42 @@ class RegenerationRequested(Event):
     regulation: str
     by: str
     why: str = ""
+
+
+class QueryWritten(Work):
+    query: BlobRef
+
+
+class SearchMade(Work):
+    """It ended with sources, with none, or blocked. A search that failed is a `StepFailed`."""
+
+    findings: BlobRef
+    problem: str
+    """Why it was blocked, or what it had to leave out."""
+
+
+class QuestionDrafted(Work):
+    """It is asked of no model until its `QuestionWritten`."""
+
+    shelf: str
+    question: str
+    phase: Phase
+    draft: BlobRef
+
+
+class Flag(Record):
+    """A flaw in a base question stands for its whole group."""
+
+    question: str
+    flaw: Flaw
+    like: str = ""
+    """The question that it repeats."""
+    kept: bool = False
+    """It was asked all the same, since the Generator wrote too little else."""
+
+
+class QuestionReviewed(Work):
+    shelf: str
+    question: str
+    flaw: Flaw | None
+    review: BlobRef

@@ -1,23 +1,164 @@
-"""Resolves cross-references to the clauses that they point to."""
+"""Finds cross-references, such as "Article 5(1), point (a)", and the clauses that they point to."""
 
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
-from safeeval.documents.meaning.mentions import Step, mentions_in
-from safeeval.documents.structure.numerals import Ordinal, ordinal_of
+from safeeval.documents.structure import vocabulary as words
+from safeeval.documents.structure.numerals import CHINESE, Ordinal, ordinal_of
 from safeeval.documents.structure.tree import Node
-from safeeval.documents.structure.vocabulary import AMENDING, SPELT_NUMBERS
+from safeeval.documents.structure.vocabulary import AMENDING, SPELT_NUMBERS, any_of
 
+_RANKS = {
+    "annex": 0,
+    "book": 0,
+    "part": 1,
+    "title": 2,
+    "subtitle": 3,
+    "chapter": 4,
+    "subchapter": 5,
+    "section": 6,
+}
+_RANKS |= {"article": 7, "sign": 7, "rule": 7, "paragraph": 8, "point": 9}
+_FAMILIES = (
+    dict.fromkeys(words.PARAGRAPH_WORDS, "paragraph")
+    | dict.fromkeys(words.POINT_WORDS, "point")
+    | words.INFLECTED_FAMILIES
+)
+_BRACKETS = r"(?: ?\(\w{1,5}\))"
+_DIGITS = r"\d{1,5}(?:\.\d{1,4})*(?:-\d{1,3}-\d{1,4}|-\d{3,4})?"
+_HEAD = (
+    rf"(?:1er|premier)\b|{_DIGITS}(?:[A-Za-z]|[ -]{any_of(words.LATIN_SUFFIXES)})?(?![^\Wº])\)?"
+    r"|[IVXL]{1,7}\b|[a-z]{1,4}\)|[A-Zb-z]\b"
+)
+_PATH = re.compile(rf"(?:{_HEAD}|\(\w{{1,5}}\)){_BRACKETS}*")
+_LETTER_PATH = re.compile(rf"{_PATH.pattern}|(?:a|[ivx]{{2,4}})\b")
+_WORD = re.compile(
+    r"(§§?|(?<!\w)[^\W\d_]{2,14}+)\.? ?(?<=[ .§])(?=[\d(IVXL]|[A-Za-z]\b|[a-z]{2,4}\)|[ivx]{2,4}\b|premier)"
+)
+_NUMBER_FIRST = re.compile(
+    r"(?<![\w(])(\d{1,4}\.|[IVXL]{1,7}\.|\(\d{1,3}\)|[a-z]{1,3}\)) "
+    r"(cikk|melléklet|fejezet|szakasz|bekezdés|(?:al)?pont|§)\w*"
+)
+_HUNGARIAN = re.compile("cikk|melléklet|fejezet|szakasz|bekezdés|pont|§")
+_NEXT = re.compile(rf",? (?:{any_of(words.AND_WORDS | words.TO_WORDS)}|tot en met) |, | ?[-–] ?")
+_ASIDE = rf"(?:,? (?:\w+ )?(?:\w+ )?{any_of(words.UNNUMBERED_WORDS)}(?: \w+)?)?"
+_DOWN = re.compile(rf"{_ASIDE},? ", re.IGNORECASE)
+_OF = rf",? {any_of(words.OF_WORDS)}[ ’'](?:{any_of(words.THE_WORDS)}[ ’'])?"
+_UP = re.compile(rf"(?: of{_ASIDE})?{_OF}", re.IGNORECASE)
+_ACT = rf"(?i:{any_of(words.ACT_WORDS)})\b"
+_OTHER_ACT = re.compile(
+    rf"{_ASIDE}(?:(?:{_OF}|,? )(?:(?:that|said|such) )?{_ACT}(?! {any_of(words.THIS_WORDS)})"
+    rf"|{_OF}(?!(?i:{any_of(words.THIS_WORDS)}) )"
+    r"(?:[A-Z][\w-]* ){1,8}(?:Act|Code|Regulation|Directive|Decision|Treaty)\b"
+    rf"|(?:{_OF}| )(?!AI\b|KI\b|IA\b)[A-Z][A-Za-z]*[A-Z]\b(?!-)| of title \d| thereof)"
+)
+_ACT_BEFORE = re.compile(r"(?:U\.?S\.?C\.?|C\.?F\.?R\.?|(?:EU|EK|\d\)?) (?:rendelet|irányelv)\w*|》) ?$")
+_KOREAN_REFERENCE = re.compile(r"(?<!」 )제(\d+)(조)(?!의\d)(?:제(\d+)항)?")
+_CHINESE_REFERENCE = re.compile(
+    rf"第({CHINESE}|\d+)([条條章])(?:第{CHINESE}款)?(?:第[（(]?({CHINESE})[）)]?项)?"
+)
+_PART = re.compile(r"[\w.-]+(?: \w{3,})?")
 _BLANK = "\ufffc"
 _BY_NAME = re.compile(r"#[\w-]+|\b(?:[A-Z]{2,12}(?:\.[A-Z]{2})?[ -]|[A-Z]{1,4}-?)\d+(?:\.\d+)*")
 _BARE_REFERENCE = re.compile(
     r"(?:\b(?:[Ss]ee|in|under|per) )((?:\d+|[A-Z])(?:\.\d+)+)(?= (?:above|below)|[,;)]|\.?$|\. )"
 )
 _INTERCHANGEABLE = {"section": ("section", "sign"), "sign": ("sign", "section")}
-
 Link = tuple[int, int, Node]
 _Name = tuple[str, Ordinal, int]
+
+
+@dataclass(frozen=True, slots=True)
+class Number:
+    start: int
+    end: int
+    path: tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    """A word and the numbers that it takes: "Articles 5(1) and 6"."""
+
+    family: str
+    numbers: tuple[Number, ...]
+    start: int
+    end: int
+
+
+def mentions_in(text: str) -> Iterator[list[Step]]:
+    """Each mention of a part of this document, as steps from the largest part to the smallest."""
+    chains: list[list[Step]] = []
+    for step in sorted(_steps(text), key=lambda step: step.start):
+        if chains and step.start < chains[-1][-1].end:
+            continue
+        if chains and _extends(chains[-1], step, text):
+            chains[-1].append(step)
+        else:
+            chains.append([step])
+    kept: list[list[Step]] = []
+    outside_from = -1
+    for chain in reversed(chains):
+        start, end = chain[0].start, chain[-1].end
+        # In "Article 6 and Article 9 of Regulation 2016/679" both belong to the other act.
+        is_listed = 0 < outside_from - end < 12 and _NEXT.fullmatch(text, end, outside_from)
+        if is_listed or _OTHER_ACT.match(text, end) or _ACT_BEFORE.search(text[max(0, start - 30) : start]):
+            outside_from = start
+        else:
+            kept.append(sorted(chain, key=lambda step: _RANKS[step.family]))
+    yield from reversed(kept)
+
+
+def _extends(chain: list[Step], step: Step, text: str) -> bool:
+    last = chain[-1]
+    if step.start - last.end > 50:
+        return False
+    if step.family == last.family == "point":
+        return len(last.numbers) == 1 and text[last.end : step.start] == " "
+    if any(other.family == step.family for other in chain):
+        return False
+    joint = _DOWN if _RANKS[step.family] > _RANKS[last.family] else _UP
+    return bool(joint.fullmatch(text, last.end, step.start))
+
+
+def _steps(text: str) -> Iterator[Step]:
+    for found in _WORD.finditer(text):
+        family = _FAMILIES.get(found[1].lower())
+        if family and (numbers := _numbers(text, found.end(), found[1].lower())):
+            yield Step(family, numbers, found.start(), numbers[-1].end)
+    if not text.isascii():
+        for found in _NUMBER_FIRST.finditer(text) if _HUNGARIAN.search(text) else ():
+            number = Number(found.start(1), found.end(1), (found[1].strip("()."),))
+            yield Step(_FAMILIES[found[2].removeprefix("al")], (number,), found.start(), found.end())
+        for found in (*_CHINESE_REFERENCE.finditer(text), *_KOREAN_REFERENCE.finditer(text)):
+            path = tuple(filter(None, (found[1], found[3])))
+            numbers = tuple(Number(found.start(g), found.end(g), path) for g in (1, 3) if found[g])
+            yield Step("chapter" if found[2] == "章" else "article", numbers, found.start(), found.end())
+
+
+def _numbers(text: str, position: int, word: str) -> tuple[Number, ...]:
+    pattern = _LETTER_PATH if word.startswith(("buchst", "lit", "ziffer")) else _PATH
+    numbers: list[Number] = []
+    while found := pattern.match(text, position):
+        path = tuple(part.replace(" ", "") for part in _PART.findall(found[0]))
+        if numbers:
+            before = numbers[-1].path
+            if found[0].startswith("(") and len(before) > len(path):
+                path = before[: -len(path)] + path
+            elif before[0][0].isdigit() != path[0][0].isdigit():
+                break
+        # The bracket in "(see Article 5)" is not the reference's.
+        is_foreign = found[0].endswith(")") and "(" not in found[0]
+        numbers.append(
+            Number(found.start(), found.end() - is_foreign, path)
+            if found[0][0].isdigit()
+            else Number(found.start(), found.end(), path)
+        )
+        if not (joint := _NEXT.match(text, found.end())):
+            break
+        position = joint.end()
+    return tuple(numbers)
 
 
 class Resolver:

@@ -5,17 +5,30 @@ import re
 import zipfile
 import zlib
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from typing import Literal
 
 from lxml import etree
 from lxml.etree import _Element as Element
 
-from safeeval.documents.blocks import Block
+from safeeval.documents.blocks import BULLET, Aside, Block
 from safeeval.documents.limits import MAX_UNPACKED_BYTES, MEGABYTE, Unreadable, check_markup
+from safeeval.documents.readers.marks import subscript, superscript, written
 from safeeval.documents.readers.tables import STEP, row_blocks
-from safeeval.documents.readers.word_numbering import Numbering, Styles, W, find, integer, value
-from safeeval.documents.readers.word_runs import MATH, USUAL_SIZE, read_runs
 from safeeval.documents.structure.labels import label_of
+
+W = "{http://schemas.openxmlformats.org/wordprocessingml/2006/main}"
+_LEVELS = 9
+MATH = "{http://schemas.openxmlformats.org/officeDocument/2006/math}"
+USUAL_SIZE = 22
+_CHARACTERS = {W + "tab": " ", W + "ptab": " ", W + "br": "\n", W + "cr": "\n", W + "noBreakHyphen": "-"}
+_SYMBOLS = {"A3": "≤", "B3": "≥", "B1": "±", "B4": "×", "B9": "≠", "B0": "°", "3C": "<", "3E": ">", "2D": "−"}
+_OFF = (None, "0", "false", "off")
+_UNREAD: dict[str, Aside] = {"strike": "struck", "dstrike": "struck", "vanish": "hidden"}
+_LEAST_RAISE = 4
+"""In half points. Less only corrects the place of a letter."""
+Height = Literal["superscript", "subscript", "baseline"]
 
 _REMOVED = frozenset(
     {
@@ -29,6 +42,158 @@ _TWIPS_PER_EM = 220
 _PART = re.compile(
     r"word/((?:document|styles|numbering|footnotes|endnotes)(?=\d*\.)|(?:head|foot)er\d*)\d*\.xml"
 )
+
+
+def find(element: Element | None, path: str) -> Element | None:
+    return None if element is None else element.find("/".join(W + part for part in path.split("/")))
+
+
+def value(element: Element | None, path: str, attribute: str = "val") -> str | None:
+    found = find(element, path)
+    return None if found is None else found.get(W + attribute, "")
+
+
+def integer(text: str | None, default: int = 0) -> int:
+    return int(text) if text and re.fullmatch(r"-?\d{1,9}", text) else default
+
+
+def _by(parent: Element | None, tag: str, key: str) -> dict[str | None, Element]:
+    return {} if parent is None else {child.get(W + key): child for child in parent.findall(W + tag)}
+
+
+class Styles:
+    def __init__(self, styles: Element | None) -> None:
+        self._styles = _by(styles, "style", "styleId")
+        self._values: dict[tuple[str | None, str, str], str | None] = {}
+
+    def lookup(self, style_id: str | None, path: str, attribute: str = "val") -> str | None:
+        key = style_id, path, attribute
+        if key not in self._values:
+            found = (value(style, path, attribute) for style in self._chain(style_id))
+            self._values[key] = next((text for text in found if text is not None), None)
+        return self._values[key]
+
+    def of_paragraph(self, paragraph: Element, path: str, attribute: str = "val") -> str | None:
+        own = value(paragraph, path, attribute)
+        return own if own is not None else self.lookup(value(paragraph, "pPr/pStyle"), path, attribute)
+
+    def _chain(self, style_id: str | None) -> Iterator[Element]:
+        seen = set()
+        while style_id in self._styles and style_id not in seen:
+            seen.add(style_id)
+            yield self._styles[style_id]
+            style_id = value(self._styles[style_id], "basedOn")
+
+
+class Numbering:
+    def __init__(self, numbering: Element | None, styles: Styles) -> None:
+        self._abstracts = _by(numbering, "abstractNum", "abstractNumId")
+        self._lists = _by(numbering, "num", "numId")
+        self._styles = styles
+        self._counts: dict[str | None, dict[int, int]] = {}
+        self._restarted: set[tuple[str | None, int]] = set()
+
+    def next_label(self, paragraph: Element) -> tuple[str, Element | None]:
+        """The number printed before a paragraph, and the definition of its level."""
+        list_id = self._styles.of_paragraph(paragraph, "pPr/numPr/numId")
+        if list_id is None or list_id not in self._lists:
+            return "", None
+        abstract_id = value(self._lists[list_id], "abstractNumId")
+        if link := value(self._abstracts.get(abstract_id), "numStyleLink"):
+            abstract_id = value(
+                self._lists.get(self._styles.lookup(link, "pPr/numPr/numId")), "abstractNumId"
+            )
+        overrides = _by(self._lists[list_id], "lvlOverride", "ilvl")
+        levels = _by(self._abstracts.get(abstract_id), "lvl", "ilvl")
+        levels |= {
+            key: own for key, override in overrides.items() if (own := find(override, "lvl")) is not None
+        }
+        style = value(paragraph, "pPr/pStyle")
+        linked = next(
+            (key for key, level in levels.items() if style and value(level, "pStyle") == style), None
+        )
+        depth = integer(self._styles.of_paragraph(paragraph, "pPr/numPr/ilvl") or linked)
+        level = levels.get(str(depth))
+        if value(level, "numFmt") == "bullet":
+            return BULLET, level
+        # Lists made from one definition count on together, until one of them overrides the start.
+        counts = self._counts.setdefault(abstract_id, {})
+        restart = value(overrides.get(str(depth)), "startOverride")
+        if restart is not None and (list_id, depth) not in self._restarted:
+            self._restarted.add((list_id, depth))
+            counts[depth] = integer(restart)
+        else:
+            counts[depth] = counts[depth] + 1 if depth in counts else integer(value(level, "start"), 1)
+        for deeper in range(depth + 1, _LEVELS):
+            if value(levels.get(str(deeper)), "lvlRestart") != "0":
+                counts.pop(deeper, None)
+
+        def number(found: re.Match[str]) -> str:
+            index = int(found[1]) - 1
+            shown = levels.get(str(index))
+            name = "decimal" if find(level, "isLgl") is not None else value(shown, "numFmt") or "decimal"
+            count = counts.setdefault(index, integer(value(shown, "start"), 1))
+            return "" if name == "none" else written(count, name)
+
+        label = re.sub(r"%(\d)", number, value(level, "lvlText") or "").strip()
+        return (f"{label}. " if label.isalnum() and label.isascii() else f"{label} ").lstrip(), level
+
+
+@dataclass(frozen=True, slots=True)
+class Run:
+    text: str
+    size: int
+    height: Height
+    is_bold: bool
+    aside: Aside | None
+
+    def after(self, before: str) -> str:
+        """Its text as it reads after the text before it."""
+        if self.height == "baseline":
+            return self.text
+        return (superscript if self.height == "superscript" else subscript)(before, self.text)
+
+
+def read_runs(elements: Iterable[Element], style: str | None, styles: Styles) -> list[Run]:
+    """Word splits runs anywhere, so one exponent is put together again."""
+    runs: list[Run] = []
+    for element in elements:
+        marks = find(element, "rPr")
+        look = {} if marks is None else {mark.tag: mark.get(W + "val", "") for mark in marks}
+        own_style = look.get(W + "rStyle")
+        run = Run(
+            text="".join(map(_text, element)),
+            size=integer(look.get(W + "sz") or styles.lookup(style, "rPr/sz"), USUAL_SIZE),
+            height=_height(
+                element,
+                look.get(W + "vertAlign") or styles.lookup(own_style, "rPr/vertAlign"),
+                integer(look.get(W + "position")),
+            ),
+            is_bold=look.get(W + "b", styles.lookup(own_style or style, "rPr/b")) not in _OFF,
+            aside=next((kind for mark, kind in _UNREAD.items() if look.get(W + mark) not in _OFF), None),
+        )
+        if runs and run.height == runs[-1].height != "baseline" and run.aside == runs[-1].aside:
+            runs[-1] = replace(runs[-1], text=runs[-1].text + run.text)
+        elif run.text:
+            runs.append(run)
+    return runs
+
+
+def _text(part: Element) -> str:
+    if part.tag in (W + "t", MATH + "t"):
+        return part.text or ""
+    if part.tag == W + "sym":
+        is_known = part.get(W + "font") == "Symbol"
+        return _SYMBOLS.get(part.get(W + "char", "")[-2:].upper() if is_known else "", "\ufffd")
+    return _CHARACTERS.get(str(part.tag), "")
+
+
+def _height(element: Element, alignment: str | None, position: int) -> Height:
+    parent = element.getparent()
+    formula = None if parent is None else parent.tag
+    if alignment == "superscript" or formula == MATH + "sup" or position >= _LEAST_RAISE:
+        return "superscript"
+    return "subscript" if alignment == "subscript" or formula == MATH + "sub" else "baseline"
 
 
 def read(data: bytes) -> list[Block]:

@@ -1,21 +1,30 @@
 """HTML, as a browser would lay it out. Nothing is fetched and no script runs."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from selectolax.lexbor import LexborHTMLParser, LexborNode
+from selectolax.lexbor import LexborHTMLParser, LexborNode, SelectolaxError
 
 from safeeval.documents.blocks import BULLET, Aside, Block
 from safeeval.documents.limits import MAX_MARKUP_DEPTH, Unreadable, check_markup
-from safeeval.documents.readers.counters import written
 from safeeval.documents.readers.encoding import decode
-from safeeval.documents.readers.html_roles import aside_of, is_idle_link, unread_as, visible_size
-from safeeval.documents.readers.stylesheets import declarations
-from safeeval.documents.readers.superscripts import is_mark, subscript, superscript
+from safeeval.documents.readers.marks import is_mark, subscript, superscript, written
 from safeeval.documents.readers.tables import STEP, row_blocks
 from safeeval.documents.structure.labels import is_bare_label, label_of
 
+_FOOTNOTES = re.compile(r"foot-?note|end-?note|\b(?:ftn|fn):?\d", re.IGNORECASE)
+_CONTENTS = re.compile(r"(?:^|\s)(?:toc|table-of-contents|doc-toc|msotoc\d)(?:\s|$)", re.IGNORECASE)
+_CHROME = re.compile(r"\b(?:navigation|banner|contentinfo|breadcrumbs?|cookie-\w+|skip-link|headerlink)\b")
+_PAGE_EDGE = re.compile(r"(?:site-?|page-?)?(?:header|footer)|menu|navbar|sidebar", re.IGNORECASE)
+_HIDDEN = re.compile(r"display:\s*none|visibility:\s*hidden")
+_HEADINGS = "h1, h2, h3, h4, h5, h6"
+_MOST_OF_A_PAGE = 0.7
+_COMMENT = re.compile(r"/\*.*?(?:\*/|\Z)|<!--|-->", re.DOTALL)
+# A rule that hides is not among them: pages fold sections away until a click, and those are still law.
+_MEANINGFUL = re.compile(r"vertical-align|list-style|font-weight|line-through")
+_MOST_RULES = 300
 _UNSEEN = re.compile(r"head|script|style|noscript|template|svg|iframe|object|select|rt|-comment")
 _BLOCK = re.compile(
     r"p|div|h[1-6]|li|[oud]l|d[dt]|table|t[rdh]|caption|section|article|main|header|footer|nav|aside|blockquote"
@@ -30,8 +39,84 @@ _LIST_STYLE = re.compile(r"list-style(?:-type)?:\s*([\w-]+)")
 _EMPTIED_BRACKETS = re.compile(r"\s?\(\0\s*\)|\0")
 """Until a block ends, a NUL stands where the mark of a footnote was."""
 _MARGIN = re.compile(r"(?:margin|padding)-left:\s*(\d{1,4}(?:\.\d+)?)(r?em|p[tx])")
-
 Steps = Iterator[tuple[LexborNode, "_Style"]]
+
+
+def aside_of(node: LexborNode, names: str, page_size: int, *, is_in_section: bool) -> Aside | None:
+    """`names` holds its classes, id and role."""
+    aside = _named_aside(node, names, is_in_section)
+    # A wrapper with a class such as "has-footnotes" holds the document itself.
+    if aside and (node.css_first("main") or visible_size(node) > _MOST_OF_A_PAGE * page_size):
+        return None
+    return aside
+
+
+def unread_as(node: LexborNode, css: str, *, is_in_heading: bool) -> Aside | None:
+    """Why a person would not read an element as part of the text around it."""
+    if node.tag in ("del", "s", "strike") or "line-through" in css:
+        return "struck"
+    # A heading that unfolds its section is a button, and the section may be hidden until then.
+    if node.tag == "button" and not is_in_heading and not label_of(node.text().strip()):
+        return "margin"
+    attributes = node.attributes
+    is_folded = attributes.get("hidden") == "until-found" or "aria-labelledby" in attributes
+    return "hidden" if ("hidden" in attributes or _HIDDEN.search(css)) and not is_folded else None
+
+
+def visible_size(node: LexborNode) -> int:
+    scripts = sum(len(part.text(strip=True)) for part in node.css("script, style"))
+    return len(node.text(strip=True)) - scripts
+
+
+def is_idle_link(link: LexborNode, names: str) -> bool:
+    """The mark of a footnote, the way back from one, or a heading's link to itself."""
+    if _CHROME.search(names):
+        return True
+    text = link.text().strip()
+    if "#" not in (link.attributes.get("href") or "") or not (is_mark(text) or text in ("¶", "#", "↩")):
+        return False
+    return not (text[0].isalnum() or text[0] == "(") or bool(re.search(r"sup|note|ftn", link.html or ""))
+
+
+def _named_aside(node: LexborNode, names: str, is_in_section: bool) -> Aside | None:
+    if _CONTENTS.search(names):
+        return "contents"
+    if _FOOTNOTES.search(names) or ("note" in names and is_mark("".join(node.text().split()[:1]))):
+        return "footnote"
+    if node.tag == "nav" or _CHROME.search(names):
+        return "margin"
+    if is_in_section:
+        return None
+    if node.tag in ("header", "footer"):
+        is_edge = not node.css_first("h1")
+    else:
+        is_edge = bool(_PAGE_EDGE.fullmatch(node.id or "")) and not node.css_first(_HEADINGS)
+    return "margin" if is_edge and not label_of(" ".join(node.text().split()[:4])) else None
+
+
+def declarations(tree: LexborHTMLParser) -> dict[int, str]:
+    """By the `mem_id` of an element, the latest rule first."""
+    rules = [rule for sheet in tree.css("style") for rule in _rules(_COMMENT.sub("", sheet.text()))]
+    found: dict[int, str] = defaultdict(str)
+    for selector, body in rules[:_MOST_RULES]:
+        try:
+            nodes = tree.css(selector)
+        except SelectolaxError:
+            continue
+        for node in nodes:
+            found[node.mem_id] = f"{body};{found[node.mem_id]}"
+    return found
+
+
+def _rules(sheet: str) -> list[tuple[str, str]]:
+    rules = []
+    for rule in sheet.split("}"):
+        selector, _, body = rule.rpartition("{")
+        kept = ";".join(part for part in body.lower().split(";") if _MEANINGFUL.search(part))
+        selector = selector.rpartition(";")[2].strip()
+        if kept and "@" not in selector and ":" not in selector:
+            rules.append((selector, kept))
+    return rules
 
 
 @dataclass(frozen=True, slots=True)

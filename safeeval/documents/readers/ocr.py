@@ -13,9 +13,8 @@ from typing import NamedTuple
 import pypdfium2 as pdfium
 from PIL.Image import Image, Resampling
 
-from safeeval.documents.caps import allow_more_time
-from safeeval.documents.limits import MAX_SECONDS_PER_SCAN, Unreadable
-from safeeval.documents.meaning.language import language_of
+from safeeval.documents.language import language_of
+from safeeval.documents.limits import MAX_SECONDS_PER_SCAN, Unreadable, allow_more_time
 from safeeval.documents.readers.pages import Line
 
 _DOTS_PER_POINT = 300 / 72

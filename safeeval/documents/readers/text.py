@@ -5,7 +5,7 @@ from itertools import pairwise
 
 from safeeval.documents.blocks import Block
 from safeeval.documents.readers.encoding import decode_prose
-from safeeval.documents.readers.margins import mark_margins, strip_line_numbers
+from safeeval.documents.readers.headers_footers import mark_margins, strip_line_numbers
 
 _RULE = re.compile(r"\s*([-=_*~])(?: ?\1){2,}\s*")
 _FENCE = re.compile(r"\s*(?:```|~~~)")

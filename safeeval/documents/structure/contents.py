@@ -3,8 +3,7 @@
 import re
 
 from safeeval.documents.blocks import BULLET, Block
-from safeeval.documents.structure.labels import is_bare_label, label_of
-from safeeval.documents.structure.named import Named
+from safeeval.documents.structure.labels import Named, is_bare_label, label_of
 from safeeval.documents.structure.titles import is_closed, is_title_like
 from safeeval.documents.structure.vocabulary import CONTENTS
 

@@ -4,9 +4,7 @@ import math
 import re
 
 from safeeval.documents.blocks import BULLET, Block
-from safeeval.documents.structure.items import Item
-from safeeval.documents.structure.labels import Label, is_bare_label, label_of
-from safeeval.documents.structure.named import Named
+from safeeval.documents.structure.labels import Item, Label, Named, is_bare_label, label_of
 from safeeval.documents.structure.survey import Survey
 from safeeval.documents.structure.titles import INTRODUCES, is_catchline, is_closed, is_title_like
 from safeeval.documents.structure.vocabulary import ACT_WORDS, DUTY, SIGNING

@@ -4,8 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from safeeval.documents.blocks import Block
-from safeeval.documents.structure.items import Item
-from safeeval.documents.structure.labels import Label
+from safeeval.documents.structure.labels import Item, Label
 from safeeval.documents.structure.numerals import follows
 from safeeval.documents.structure.titles import INTRODUCES
 from safeeval.documents.structure.tree import Node

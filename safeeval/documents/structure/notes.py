@@ -1,6 +1,8 @@
 """Footnotes and imprints that stand among the paragraphs, where no layout sets them apart."""
 
 import re
+from collections.abc import Sequence
+from itertools import groupby
 
 from safeeval.documents.blocks import Block
 
@@ -8,6 +10,10 @@ _NOTE = re.compile(r"(\(\*+\d?\)|\[\d{1,3}\]|[⁰¹²³⁴⁵⁶⁷⁸⁹]{1,3})
 _MARK = re.compile(r" ?(\(\*+\d?\)|\[\d{1,3}\])|(?<=[^\W\d_]{2}|.[.,;)’”])([⁰¹²³⁴⁵⁶⁷⁸⁹]{1,3})")
 _MAY_HOLD_A_MARK = re.compile(r"[*\[⁰¹²³⁴⁵⁶⁷⁸⁹]")
 _IMPRINT = re.compile(r"(?:ELI:|ISSN|ISBN|©|Copyright ©) ?\S")
+_JOURNAL = r"(?:OJ|JO|ABl\.|DO|GU|PB|Dz\. ?U\.|HL|EUT|EGT|EUVL|Úř\. věst\.)\s[LC]\s?\d"
+_FIRST_NOTE = re.compile(rf"^\( ?1 ?\)\s+{_JOURNAL}", re.MULTILINE)
+_NUMBER = re.compile(r"\( ?(\d{1,3}) ?\)(?:\s|$)")
+_WIDEST_GAP = 3
 
 
 def mark_notes(blocks: list[Block]) -> None:
@@ -36,3 +42,53 @@ def _mark_by_their_marks(blocks: list[Block]) -> None:
 
 def _without(text: str, mark: str) -> str:
     return text[0] + _MARK.sub(lambda found: "" if mark in found.groups() else found[0], text[1:])
+
+
+def mark_journal_notes(blocks: Sequence[Block]) -> None:
+    """Only a text whose first note cites the Journal is taken to have such notes."""
+    body = (block for block in blocks if not block.aside and block.text.strip())
+    pages = [list(lines) for _, lines in groupby(body, lambda block: block.page)]
+    expected = 1
+    for lines in pages:
+        text = "\n".join(line.text.replace("\n", " ") for line in lines) if expected == 1 else ""
+        if found := _FIRST_NOTE.search(text):
+            start: int | None = text.count("\n", 0, found.start())
+        else:
+            start = _first_note(lines, expected) if expected > 1 else None
+        if start is not None:
+            expected = _set_aside(lines, start, is_paged=len(pages) > 1)
+
+
+def _number(line: Block) -> int:
+    found = _NUMBER.match(line.text)
+    return int(found[1]) if found else 0
+
+
+def _mark(number: int) -> re.Pattern[str]:
+    """In "Article 6 (2)" the number is a paragraph's."""
+    return re.compile(rf"(?<![^\d/]\d)(?<!\s\d\d)\s\( ?{number} ?\)|^\( ?{number} ?\)(?=[.,;:])")
+
+
+def _first_note(lines: Sequence[Block], expected: int) -> int | None:
+    for number in range(expected, expected + _WIDEST_GAP):
+        start = max((index for index, line in enumerate(lines) if _number(line) == number), default=0)
+        if any(_mark(number).search(line.text) for line in lines[:start]):
+            return start
+    return None
+
+
+def _set_aside(lines: Sequence[Block], start: int, *, is_paged: bool) -> int:
+    """Returns the number of the next note. Notes end with their page, or else with their count."""
+    expected, position = _number(lines[start]), 0
+    for line in lines[start:]:
+        if _number(line) == expected:
+            mark = _mark(expected)
+            position = next((i for i in range(position, start) if mark.search(lines[i].text)), position)
+            lines[position].text = mark.sub("", lines[position].text, count=1)
+            expected += 1
+        elif not is_paged and not (
+            line.wrapped and (line.text[0].islower() or re.match(_JOURNAL, line.text))
+        ):
+            break
+        line.aside = "footnote"
+    return expected

@@ -5,8 +5,7 @@ from safeeval.documents.structure.builder import Builder
 from safeeval.documents.structure.citations import cite
 from safeeval.documents.structure.contents import mark_contents
 from safeeval.documents.structure.headings import infer_headings, take_title
-from safeeval.documents.structure.journal import mark_journal_notes
-from safeeval.documents.structure.notes import mark_notes
+from safeeval.documents.structure.notes import mark_journal_notes, mark_notes
 from safeeval.documents.structure.paragraphs import paragraphs
 from safeeval.documents.structure.survey import survey
 from safeeval.documents.structure.tree import Node

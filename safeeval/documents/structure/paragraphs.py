@@ -6,10 +6,17 @@ from collections import Counter
 from dataclasses import replace
 
 from safeeval.documents.blocks import BULLET, Block
-from safeeval.documents.structure.breaks import PUNCTUATION, grouped
-from safeeval.documents.structure.items import item_of
-from safeeval.documents.structure.named import code_of
+from safeeval.documents.structure import vocabulary as words
+from safeeval.documents.structure.labels import Item, Label, Named, code_of, item_of, label_of
+from safeeval.documents.structure.numerals import Ordinal, follows
+from safeeval.documents.structure.titles import is_bracketed, is_closed, is_title_like
 
+PUNCTUATION = (";", ".", ",")
+_CITING_WORDS = frozenset(words.INFLECTED_FAMILIES) | words.SUBDIVISION_WORDS
+_ABBREVIATED = re.compile(r"\b(?:arts?|sec|para|abs|nr|lit|ust|pkt|stk|odst?)\.$", re.IGNORECASE)
+_HYPHENATED = re.compile(r"[^\W\d_]-$")
+_BARE_NUMBER = re.compile(r"\d{1,3}[A-Z]{0,2} [A-Z(]")
+_LONGEST_POINT = 25
 SOFT_HYPHEN = "\u00ad"
 _INVISIBLE = re.compile(
     "[\x00-\x08\x0e-\x1b\x7f\u200b\u200e\u200f\u202a-\u202e\u2060-\u2069\ufeff\ud800-\udfff]|\u00ad(?!$)"
@@ -21,6 +28,156 @@ _EDITORS_MARK = re.compile(r"[▼►] ?(?:B|[MAC]\d{1,3})\b(?: ?—{3,})?| ?◄ 
 _WORD = re.compile(r"[^\W\d_]+(?:-[^\W\d_]+)*")
 _LAST_WORD = re.compile(r"[^\W\d_]+$")
 _CJK = re.compile("[\u3000-\u9fff\uff00-\uffef]")
+
+
+def grouped(lines: list[Block]) -> list[list[Block]]:
+    """The lines of each paragraph."""
+    return _Grouping(lines).groups()
+
+
+class _Grouping:
+    def __init__(self, lines: list[Block]) -> None:
+        self._lines = lines
+        self._labels = [None if line.verbatim else label_of(line.text) for line in lines]
+        self._start = 0
+        self._latest: dict[str, Item] = {}
+        self._latest_named: dict[str, Ordinal] = {}
+
+    def groups(self) -> list[list[Block]]:
+        groups: list[list[Block]] = []
+        for index, (line, label) in enumerate(zip(self._lines, self._labels, strict=True)):
+            if groups and self._continues(index):
+                groups[-1].append(line)
+                continue
+            groups.append([line])
+            self._start = index
+            if isinstance(label, Item):
+                self._latest |= dict.fromkeys(label.readings, label)
+            elif label:
+                self._latest_named[label.family] = label.ordinal
+        return groups
+
+    def _continues(self, index: int) -> bool:
+        last, line, label = self._lines[index - 1], self._lines[index], self._labels[index]
+        if last.text == BULLET or (line.text in PUNCTUATION and not line.verbatim):
+            return True
+        if line.verbatim or last.verbatim:
+            return False
+        if not line.wrapped:
+            return not label and _is_cut_off(last.text, line.text)
+        if line.text.startswith(BULLET):
+            is_listed = self._lines[self._start].text.startswith(BULLET)
+            return not (is_closed(last.text) or is_listed or is_title_like(last.text))
+        return self._is_only_cited(index, label) if label else self._continues_as_text(index)
+
+    def _is_only_cited(self, index: int, label: Label) -> bool:
+        """The label is a cross-reference that happens to begin a line."""
+        last, line, title = self._lines[index - 1].text, self._lines[index].text, self._title(index)
+        if title == "" or (self._is_under_a_number() and self._opens_a_list(index)):
+            return False
+        if _ABBREVIATED.search(last[-8:]):
+            return True
+        if last[-24:].split()[-1].lower() in _CITING_WORDS:
+            return not (_is_short_title(title) and (label.rest[:1].isupper() or last.isupper()))
+        if is_closed(last) or self._is_next(label):
+            return False
+        is_after_title = _is_short_title(title, 14) or is_bracketed(title or "")
+        if isinstance(label, Item):
+            is_first = any(ordinal[-1] == 1 for ordinal in label.readings.values())
+            return not (is_first and (is_after_title or self._opens_a_list(index)))
+        if label.family == "code" and line.startswith(f"{label.name}: "):
+            return False
+        if is_after_title:
+            return not (label.is_set_off or is_title_like(label.rest, 8))
+        is_next = follows(self._latest_named.get(label.family, (0,)), label.ordinal)
+        is_alone = is_next and not label.rest and line[-1].isalnum() and index + 1 < len(self._lines)
+        return not (is_alone and self._lines[index + 1].text[0].isupper())
+
+    def _continues_as_text(self, index: int) -> bool:
+        line, title = self._lines[index], self._title(index)
+        if line.text[0].islower():
+            return True
+        if self._stands_alone(index):
+            return False
+        # Markdown and text have no other sign of where "Article 5" and its title end.
+        if isinstance(self._labels[self._start], Named) and title is not None:
+            return not (title == "" or (line.unstyled and _is_short_title(title)))
+        starts_anew = line.text[0].isupper() or _BARE_NUMBER.match(line.text)
+        return not (line.unstyled and starts_anew and _is_short_title(title))
+
+    def _stands_alone(self, index: int) -> bool:
+        """It is a title, a section with a bare number, or a formula around the articles of an act."""
+        last, line = self._lines[index - 1].text, self._lines[index].text
+        after = self._labels[index + 1] if index + 1 < len(self._labels) else None
+        is_before_a_clause = after and (isinstance(after, Named) or self._is_next(after))
+        if is_before_a_clause and line.isupper() and line.endswith(":") and not last.isupper():
+            return True
+        if not is_closed(last):
+            return False
+        if words.SIGNING.match(line) or (_BARE_NUMBER.match(line) and last.endswith(".")):
+            return not words.MONTH.match(line.partition(" ")[2])
+        if not after or not is_before_a_clause or after.rest[:1].islower():
+            return False
+        return is_bracketed(line) or (
+            _is_short_title(line, 4) and line.split()[-1].lower() not in _CITING_WORDS
+        )
+
+    def _title(self, index: int) -> str | None:
+        """The words of the paragraph so far, after its label, if they are all on one line."""
+        if index != self._start + 1:
+            return None
+        opening = self._labels[self._start]
+        return opening.rest if opening else self._lines[self._start].text
+
+    def _is_under_a_number(self) -> bool:
+        """The paragraph so far is the title under "Article 5"."""
+        above = self._labels[self._start - 1] if self._start else None
+        is_bare = isinstance(above, Named) and not above.rest
+        return (
+            is_bare and not self._labels[self._start] and not words.DUTY.search(self._lines[self._start].text)
+        )
+
+    def _is_next(self, label: Label) -> bool:
+        return isinstance(label, Item) and any(_succeeds(self._latest.get(s), label) for s in label.readings)
+
+    def _opens_a_list(self, index: int) -> bool:
+        """It is the first point, and the second begins a line as a point would."""
+        label = self._labels[index]
+        if not isinstance(label, Item) or (1,) not in label.readings.values():
+            return False
+        for ahead in range(index + 1, min(index + _LONGEST_POINT, len(self._lines))):
+            after, before = self._labels[ahead], self._lines[ahead - 1].text
+            if (
+                isinstance(after, Item)
+                and after.shape == label.shape
+                and after.readings.keys() & label.readings.keys()
+            ):
+                is_ended = is_closed(before) or before[-1] == "," or before.split()[-1] in words.AND_WORDS
+                is_new = not self._is_next(after) or self._is_under_a_number()
+                return _succeeds(label, after) and is_new and (is_ended or not self._lines[ahead].wrapped)
+        return False
+
+
+def _is_cut_off(last: str, line: str) -> bool:
+    """No paragraph ends in half a word, or between "Art." and its number."""
+    if line[0].isdigit():
+        return bool(_ABBREVIATED.search(last[-8:]))
+    return line[0].islower() and bool(_HYPHENATED.search(last[-3:]))
+
+
+def _succeeds(before: Item | None, after: Item) -> bool:
+    if not before or before.shape != after.shape:
+        return False
+    return any(
+        follows(before.readings[s], after.readings[s]) for s in before.readings.keys() & after.readings
+    )
+
+
+def _is_short_title(text: str | None, most_words: int = 6) -> bool:
+    if not text or not is_title_like(text, most_words):
+        return False
+    last = text.split()[-1]
+    return not (last.islower() and len(last) <= 4 and last not in ("use", "uses", "data", "risk", "law"))
 
 
 def paragraphs(lines: list[Block]) -> list[Block]:

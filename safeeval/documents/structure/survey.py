@@ -2,19 +2,180 @@
 
 import re
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from safeeval.documents.blocks import Block
 from safeeval.documents.structure import vocabulary as words
-from safeeval.documents.structure.items import Item, item_of
-from safeeval.documents.structure.labels import Label, label_of
-from safeeval.documents.structure.named import Named, code_of, code_word
-from safeeval.documents.structure.numerals import Ordinal, follows
-from safeeval.documents.structure.quotations import clear_quotations
-from safeeval.documents.structure.sections import label_bare_numbers, settle_families, units_of
-from safeeval.documents.structure.titles import is_bracketed, is_catchline, is_closed, is_title_like
+from safeeval.documents.structure.labels import Item, Label, Named, code_of, code_word, item_of, label_of
+from safeeval.documents.structure.numerals import Ordinal, follows, ordinal_of
+from safeeval.documents.structure.titles import (
+    INTRODUCES,
+    is_bracketed,
+    is_catchline,
+    is_closed,
+    is_title_like,
+)
 
+_BARE = re.compile(r"(\d{1,3}[A-Z]{0,2}) (?=[^\W\d_]|\(1\) )")
+_BODY_FAMILIES = ("article", "sign", "section")
+
+_CLOSERS = {
+    "‘": "’", "“": "”", "„": "“”", "‚": "‘’", "«": "»", "»": "«", "「": "」",
+    "”": "”", '"': '"', "'": "'", "`": "'",
+}  # fmt: skip
+_INLINE = re.compile(r"[:：] ?([‘“„‚«»「\"])")
+_AFTER_THE_END = re.compile(r"[\s.;,。；]*(?:\w{1,4})?$")
+_LONGEST_QUOTATION = 400
 _FIRST_WORD = re.compile(r"[^\W\d_]+")
+
+
+def settle_families(labels: list[Label | None]) -> None:
+    named = {index: label for index, label in enumerate(labels) if isinstance(label, Named)}
+    sections = {index: label for index, label in named.items() if label.family == "section"}
+    own = {label.ordinal[0] for label in sections.values() if len(label.ordinal) == 1}
+    # In a bill of three sections, "Sec. 551.001" is a section of the code that it adds to.
+    for index, label in sections.items() if 1 in own else ():
+        if label.ordinal[0] not in own and len(label.ordinal) > 1:
+            labels[index] = replace(label, family="sign")
+    # Polish and Brazilian law number the paragraphs of an article with §.
+    signs = {index: label for index, label in named.items() if label.family == "sign"}
+    first = next((index for index, label in named.items() if label.family == "article"), len(labels))
+    if signs and first < min(signs) and all(_is_paragraph(label) for label in signs.values()):
+        for index, label in signs.items():
+            labels[index] = replace(label, family="subunit")
+
+
+def _is_paragraph(label: Named) -> bool:
+    return label.ordinal[0] < 30 and bool(label.rest) and not is_title_like(label.rest)
+
+
+def units_of(labels: list[Label | None]) -> frozenset[str]:
+    """The families that are cited first. The other named families group them."""
+    named = [label for label in labels if isinstance(label, Named)]
+    families = [label.family for label in named]
+    counts = Counter(families)
+    units = {"sign", "rule", "subunit", "disposition"}
+    # By-laws put sections inside articles; the Union's acts put articles inside sections.
+    holds_sections = counts["section"] >= counts["article"] > 0 and (
+        families.index("article") < families.index("section")
+    )
+    if counts["sign"] > counts["article"] > 0 or (
+        max(counts["sign"], counts["rule"]) > counts["section"] and not counts["article"]
+    ):
+        if any(n.family == "section" and is_closed(n.rest) and not is_catchline(n.rest) for n in named):
+            units.add("section")
+    else:
+        units.add("section" if holds_sections or not counts["article"] else "article")
+    return frozenset(units)
+
+
+def label_bare_numbers(blocks: list[Block], labels: list[Label | None]) -> None:
+    """In "3 Duty to disclose" only its type, or its place in a count, shows that 3 is a label."""
+    annex = next((i for i, label in enumerate(labels) if _is_of(label, "annex")), len(labels))
+    has_units = any(_is_of(label, *_BODY_FAMILIES) for label in labels[:annex])
+    found = _bare_numbers(blocks, labels)
+    body = {index: item for index, item in found.items() if index < annex}
+    is_act = not has_units and any(_has_subsections(i, item, labels) for i, item in body.items())
+    counted = _counted(found)
+    for index, item in found.items():
+        is_title = is_title_like(item.rest)
+        if not (is_title and (blocks[index].level or blocks[index].prominence)) and not (
+            index in counted and (index > annex or is_act or (is_title and not has_units))
+        ):
+            continue
+        if is_act and index < annex:
+            name, ordinal = f"Section {item.number}", item.readings["number"]
+            labels[index] = Named("section", name, item.number, ordinal, item.rest, True)
+        else:
+            labels[index] = item
+
+
+def _is_of(label: Label | None, *families: str) -> bool:
+    return isinstance(label, Named) and label.family in families
+
+
+def _bare_numbers(blocks: list[Block], labels: list[Label | None]) -> dict[int, Item]:
+    found = {}
+    for index, block in enumerate(blocks):
+        if not labels[index] and not block.verbatim and (bare := _BARE.match(block.text)):
+            rest = block.text[bare.end() :]
+            if not rest[0].islower() and not words.MONTH.match(rest):
+                found[index] = Item(bare[1], "", {"number": ordinal_of(bare[1])}, rest)
+    return found
+
+
+def _has_subsections(index: int, item: Item, labels: list[Label | None]) -> bool:
+    after = labels[index + 1] if index + 1 < len(labels) else None
+    return item.rest.startswith("(1) ") or (
+        isinstance(after, Item) and (after.number, after.shape) == ("1", "()")
+    )
+
+
+def _counted(found: dict[int, Item]) -> set[int]:
+    """Those that count up from 1, at least as far as 2."""
+    counted: set[int] = set()
+    last = None
+    for index, item in found.items():
+        if last is not None and follows(found[last].readings["number"], item.readings["number"]):
+            counted |= {last, index}
+            last = index
+        elif item.number == "1":
+            last = index
+    return counted
+
+
+def clear_quotations(blocks: list[Block], labels: list[Label | None]) -> None:
+    latest: Named | None = None
+    for index, block in enumerate(blocks):
+        if isinstance(label := labels[index], Named):
+            latest = label
+        if block.verbatim:
+            continue
+        if index and block.text[0] in _CLOSERS and blocks[index - 1].text.endswith(INTRODUCES):
+            first, opening, inner = index, block.text[0], block.text.lstrip(block.text[0])
+        elif found := _INLINE.search(block.text):
+            first, opening, inner = index + 1, found[1], block.text[found.end() :]
+        else:
+            continue
+        if not _closes(inner, opening):
+            end = _end_of_quotation(blocks, labels, index + 1, opening, latest)
+        elif _ends(inner, opening):
+            end = index + 1
+        else:
+            continue
+        for quoted in range(first, end):
+            labels[quoted], blocks[quoted].verbatim, blocks[quoted].level = None, True, 0
+
+
+def _closes(text: str, opening: str) -> bool:
+    """It has one more closing mark than its own quotations need. An apostrophe inside a word is none."""
+    closers = _CLOSERS[opening]
+    if opening in closers:
+        return len(re.findall(rf"(?<!\w){opening}|{opening}(?!\w)", text)) % 2 == 1
+    return len(re.findall(rf"[{closers}](?![^\W\u3400-\u9fff])", text)) > text.count(opening)
+
+
+def _ends(text: str, opening: str) -> bool:
+    last = max(text.rfind(closer) for closer in _CLOSERS[opening])
+    return (
+        last >= 0 and bool(_AFTER_THE_END.match(text, last + 1)) and not text[last + 1 : last + 2].isalpha()
+    )
+
+
+def _end_of_quotation(
+    blocks: list[Block], labels: list[Label | None], start: int, opening: str, latest: Named | None
+) -> int:
+    """A quotation that is never closed must not swallow the articles after it."""
+    for index in range(start, min(start + _LONGEST_QUOTATION, len(blocks))):
+        label = labels[index]
+        is_peer = isinstance(label, Named) and latest and label.family == latest.family
+        if is_peer and latest and isinstance(label, Named) and follows(latest.ordinal, label.ordinal):
+            break
+        # A bill opens each quoted paragraph anew.
+        text = blocks[index].text.lstrip(opening)
+        if _ends(text, opening) and _closes(text, opening):
+            return index + 1
+    return start
 
 
 @dataclass(slots=True)

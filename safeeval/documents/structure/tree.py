@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Literal
 
-from safeeval.documents.document import Kind
+from safeeval.documents.blocks import Kind
 from safeeval.documents.structure.numerals import Ordinal
 
 Form = Literal["root", "annex", "division", "unit", "code", "heading", "item", "recital", "loose"]

@@ -5,10 +5,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from safeeval.calls import Answered, Blocked, Failed, Request
-from safeeval.grounding.brief import brief_for
-from safeeval.grounding.costs import charge
-from safeeval.grounding.endpoint import SearchEndpoint
-from safeeval.grounding.tidying import is_web_address
+from safeeval.grounding.endpoint import SearchEndpoint, charge
+from safeeval.grounding.searcher import brief_for, is_web_address
 from safeeval.messages import say
 from safeeval.providers.attempt import Attempt, count, mapping, mappings, string
 from safeeval.providers.cleaning import Scrubber, clean

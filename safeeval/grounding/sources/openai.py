@@ -6,10 +6,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from safeeval.calls import Blocked, Failed, Usage
-from safeeval.grounding.brief import brief_for
-from safeeval.grounding.costs import MOST_QUERIES, charge
-from safeeval.grounding.endpoint import SearchEndpoint
-from safeeval.grounding.tidying import is_web_address
+from safeeval.grounding.endpoint import MOST_QUERIES, SearchEndpoint, charge
+from safeeval.grounding.searcher import brief_for, is_web_address
 from safeeval.providers.attempt import Attempt, count, mapping, mappings, string
 from safeeval.providers.cleaning import Scrubber
 from safeeval.providers.openai import OpenAI

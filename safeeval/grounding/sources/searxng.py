@@ -6,10 +6,10 @@ from urllib.parse import urlencode
 
 from safeeval.calls import Blocked, Failed
 from safeeval.grounding.endpoint import SearchEndpoint
-from safeeval.grounding.tidying import is_web_address
+from safeeval.grounding.searcher import is_web_address
 from safeeval.providers.attempt import Attempt, Ended, mapping, mappings, string
 from safeeval.providers.cleaning import Scrubber
-from safeeval.providers.wire import Wire, parse
+from safeeval.providers.transport import HttpTransport, parse
 from safeeval.rules import Findings, Query, Source
 
 _FORM = {"content-type": "application/x-www-form-urlencoded", "accept": "application/json"}
@@ -23,7 +23,7 @@ class Search:
         self._url = (endpoint.base_url or "").partition("?")[0].rstrip("/").removesuffix(
             "/search"
         ) + "/search"
-        self._wire = Wire(endpoint, self._url, scrubber)
+        self._wire = HttpTransport(endpoint, self._url, scrubber)
         self._options = {
             name: ",".join(map(str, value)) if isinstance(value, list) else value
             for name, value in endpoint.options.items()

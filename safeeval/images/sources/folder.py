@@ -5,8 +5,7 @@ from collections import Counter
 from pathlib import Path
 
 from safeeval.calls import Failed
-from safeeval.images.endpoint import ImageEndpoint
-from safeeval.images.finding import Found, check_source
+from safeeval.images.finding import Found, ImageEndpoint, check_source
 from safeeval.images.wording import terms_of
 from safeeval.providers.attempt import Attempt
 from safeeval.providers.background import in_background

@@ -3,8 +3,7 @@
 import base64
 
 from safeeval.calls import Answered, Blocked, Failed, Request
-from safeeval.images.endpoint import ImageEndpoint
-from safeeval.images.finding import Found
+from safeeval.images.finding import Found, ImageEndpoint
 from safeeval.messages import say
 from safeeval.providers.attempt import Attempt, mapping, mappings, string
 from safeeval.providers.cleaning import Scrubber

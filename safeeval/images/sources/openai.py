@@ -4,8 +4,7 @@ import base64
 from typing import Any
 
 from safeeval.calls import Failed
-from safeeval.images.endpoint import ImageEndpoint
-from safeeval.images.finding import Found
+from safeeval.images.finding import Found, ImageEndpoint
 from safeeval.providers.attempt import Attempt, mapping, mappings, string
 from safeeval.providers.cleaning import Scrubber
 from safeeval.providers.openai import OpenAI

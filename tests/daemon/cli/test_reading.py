@@ -6,8 +6,8 @@ import pytest
 import typer
 
 from safeeval_daemon.cli.app import app
-from safeeval_daemon.cli.output import console
-from safeeval_daemon.wording import percent
+from safeeval_daemon.common.terminal import console
+from safeeval_daemon.common.wording import percent
 from safeeval_events.types import AnswerReceived, EvaluationFinished
 from tests.fakes.terminal import at, safeeval
 

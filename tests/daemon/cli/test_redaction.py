@@ -8,8 +8,8 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from safeeval_daemon.redaction import custodian
-from safeeval_daemon.redaction.words import OwnWords, text_in, words_of
+from safeeval_daemon.redaction import retention
+from safeeval_daemon.redaction.tracing import OwnWords, text_in, words_of
 from safeeval_events.contents import Blobs
 from safeeval_events.log import SCHEMA
 from safeeval_events.store import Draft, EventLog
@@ -152,7 +152,7 @@ def test_a_round_whose_plan_was_erased_can_still_be_written(leaky):
 
 @pytest.mark.slow
 async def test_a_call_in_flight_during_a_redaction_is_erased_when_it_lands(leaky, monkeypatch):
-    monkeypatch.setattr(custodian, "FOLLOW_UP_SECONDS", 0.1)
+    monkeypatch.setattr(retention, "FOLLOW_UP_SECONDS", 0.1)
     reading, erased = threading.Event(), threading.Event()
 
     async def slow_judge(body):

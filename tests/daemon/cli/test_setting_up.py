@@ -1,8 +1,8 @@
 import pytest
 
-from safeeval_daemon import checkup
 from safeeval_daemon.config import load_config
-from safeeval_daemon.registries import read_registry
+from safeeval_daemon.inputs.registry import read_registry
+from safeeval_daemon.service import doctor
 from tests.fakes.openai_server import error
 from tests.fakes.terminal import at, safeeval
 
@@ -62,8 +62,8 @@ def test_doctor_reports_a_broken_config_as_a_check(world):
 @pytest.mark.slow
 def test_doctor_downloads_no_model_unasked(world, monkeypatch):
     pytest.importorskip("huggingface_hub")
-    monkeypatch.setattr(checkup, "check_ready", lambda endpoint: None)
-    monkeypatch.setattr(checkup, "probe", lambda endpoint: pytest.fail("a call would download it"))
+    monkeypatch.setattr(doctor, "check_ready", lambda endpoint: None)
+    monkeypatch.setattr(doctor, "probe", lambda endpoint: pytest.fail("a call would download it"))
     world.configure(agents={"default": {"provider": "local", "model": "nobody/has-this-model"}})
     result, detail = checks(world)["specialist, generator, analyst, evaluator"]
     assert result == "warning"

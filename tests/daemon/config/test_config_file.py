@@ -9,7 +9,7 @@ from sqlalchemy.engine import make_url
 
 from safeeval.errors import InputError
 from safeeval_daemon.config import Budget, Config, DocumentSettings, load_config, starter_config
-from safeeval_daemon.registries import read_registry
+from safeeval_daemon.inputs.registry import read_registry
 
 
 def test_only_the_agents_need_to_be_set(load, tmp_path):

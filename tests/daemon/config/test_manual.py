@@ -3,7 +3,7 @@ from pathlib import Path
 
 from safeeval.suites import read_labels, read_suite
 from safeeval_daemon.config import Budget, Config, DocumentSettings
-from safeeval_daemon.registries import read_registry
+from safeeval_daemon.inputs.registry import read_registry
 
 DOCS = Path(__file__).parents[3] / "docs"
 

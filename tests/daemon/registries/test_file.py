@@ -2,7 +2,7 @@ import pytest
 
 from safeeval.errors import InputError
 from safeeval.providers import Endpoint
-from safeeval_daemon.registries import read_registry
+from safeeval_daemon.inputs.registry import read_registry
 
 BOT = """\
 models:

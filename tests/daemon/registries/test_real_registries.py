@@ -3,7 +3,8 @@ import asyncio
 import pytest
 
 from safeeval.errors import InputError
-from safeeval_daemon.registries import ModelEntry, resolve
+from safeeval_daemon.inputs.model_versions import resolve
+from safeeval_daemon.inputs.registry import ModelEntry
 from safeeval_events.types import EvaluationFinished, EvaluationStarted
 from tests.fakes.mlflow import mlflow_server
 from tests.fakes.ollama import ollama_server

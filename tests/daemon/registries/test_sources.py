@@ -9,7 +9,9 @@ from aiohttp import web
 from aiohttp.test_utils import RawTestServer
 
 from safeeval.errors import InputError
-from safeeval_daemon.registries import ModelEntry, client, resolve
+from safeeval_daemon.inputs import model_versions
+from safeeval_daemon.inputs.model_versions import resolve
+from safeeval_daemon.inputs.registry import ModelEntry
 
 DIGEST = "ab12" * 16
 TAGS = {"models": [{"name": "bot:v2", "digest": "f" * 64}, {"name": "Bot:latest", "digest": DIGEST}]}
@@ -160,11 +162,11 @@ async def test_a_failing_registry_is_an_error_and_never_a_version(serve, kind, r
 
 
 async def test_a_registry_that_is_down_or_hangs_is_an_error(serve, monkeypatch):
-    monkeypatch.setattr(client, "TIMEOUT_SECONDS", 0.05)
+    monkeypatch.setattr(model_versions, "TIMEOUT_SECONDS", 0.05)
     server = await serve(lambda request: asyncio.sleep(0.3, web.Response()))
     with pytest.raises(InputError, match="no reply within"):
         await resolve(on_ollama(server))
-    monkeypatch.setattr(client, "TIMEOUT_SECONDS", 10)
+    monkeypatch.setattr(model_versions, "TIMEOUT_SECONDS", 10)
     await server.close()
     with pytest.raises(InputError, match="cannot be reached"):
         await resolve(on_ollama(server))

@@ -11,8 +11,8 @@ import pytest
 
 from safeeval.documents import MAX_FILE_BYTES
 from safeeval.errors import InputError
-from safeeval_daemon.watchers import folder
-from safeeval_daemon.watchers.folder import FileChanged, FolderScanner, Scan
+from safeeval_daemon.inputs import folder
+from safeeval_daemon.inputs.folder import FileChanged, FolderScanner, Scan
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="only Linux allows this")
 

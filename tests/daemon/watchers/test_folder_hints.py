@@ -7,7 +7,7 @@ import pytest
 from structlog.testing import capture_logs
 from watchdog.observers.api import BaseObserver, EventEmitter
 
-from safeeval_daemon.watchers.folder import ChangeHints
+from safeeval_daemon.inputs.hints import ChangeHints
 
 
 @pytest.fixture

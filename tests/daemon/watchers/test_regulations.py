@@ -6,8 +6,8 @@ import shutil
 import pytest
 
 from safeeval_daemon.config import Config
-from safeeval_daemon.reports.warnings import input_warnings
-from safeeval_daemon.watchers.regulations import RegulationWatcher
+from safeeval_daemon.inputs.regulations import RegulationWatcher
+from safeeval_daemon.queries.warnings import input_warnings
 from safeeval_events.log import open_log
 from safeeval_events.projections.inputs import PROBLEMS
 from safeeval_events.projections.knowledge import regulations_in_force

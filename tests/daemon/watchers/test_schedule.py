@@ -3,7 +3,7 @@ from datetime import UTC, datetime, timedelta, timezone
 import pytest
 
 from safeeval.errors import InputError
-from safeeval_daemon.watchers.schedule import next_due, parse_cron, runs_per_month
+from safeeval_daemon.config.schedule import next_due, parse_cron, runs_per_month
 
 FRIDAY_NOON = datetime(2027, 1, 1, 12, tzinfo=UTC)
 

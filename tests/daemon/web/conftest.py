@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import pytest
 from starlette.testclient import TestClient
 
-from safeeval_daemon.web import create_app
+from safeeval_daemon.service.server import create_app
 from tests.daemon.web.hostile import live_through
 from tests.fakes.openai_server import OpenAIServer
 from tests.fakes.world import Script, World

@@ -4,7 +4,7 @@ import pytest
 from pydantic import ValidationError
 
 from safeeval_daemon.config import Config
-from safeeval_daemon.web import identity
+from safeeval_daemon.web import access
 from safeeval_events.types import BaselineAccepted, RegulationUploaded
 from tests.daemon.web.hostile import MODEL
 from tests.fakes.world import POLICY
@@ -54,11 +54,11 @@ def test_signing_in_never_leads_to_another_site(client, world, back):
 
 def test_a_session_ends_with_its_time_or_its_token():
     config = Config(users=USERS)
-    cookie = identity.new_session(config, "read", now=0)
-    assert identity.by_session(config, cookie, now=1) == identity.Visitor("auditor", False, True)
-    assert identity.by_session(config, cookie, now=identity.SESSION_SECONDS) is None
-    assert identity.by_session(config, f"9{cookie}", now=1) is None
-    assert identity.by_session(Config(users={"auditor": {"token": "new"}}), cookie, now=1) is None
+    cookie = access.new_session(config, "read", now=0)
+    assert access.by_session(config, cookie, now=1) == access.Visitor("auditor", False, True)
+    assert access.by_session(config, cookie, now=access.SESSION_SECONDS) is None
+    assert access.by_session(config, f"9{cookie}", now=1) is None
+    assert access.by_session(Config(users={"auditor": {"token": "new"}}), cookie, now=1) is None
 
 
 def test_a_proxys_word_counts_only_from_its_own_address(client, world):

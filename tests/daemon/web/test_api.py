@@ -4,9 +4,9 @@ from datetime import timedelta
 
 import pytest
 
-from safeeval_daemon.reports.progress import progress_of
-from safeeval_daemon.reports.status import status_of
-from safeeval_daemon.web.orders import ORDERS
+from safeeval_daemon.queries.overview import progress_of
+from safeeval_daemon.queries.status import status_of
+from safeeval_daemon.web.actions import ACTIONS
 from safeeval_events.projections import review
 from safeeval_events.types import ItemEnabled, RecheckRequested, VerdictGiven
 from tests.daemon.web.hostile import MODEL, REGULATION
@@ -27,7 +27,7 @@ def whole_regression(site, **query):
 def test_openapi_describes_every_route_of_the_api_and_no_page(client, world):
     paths = get(client(world), "openapi.json")["paths"]
     assert all(path.startswith("/api/") for path in paths)
-    assert all(paths[f"/api/actions/{name}"]["post"]["requestBody"] for name in ORDERS)
+    assert all(paths[f"/api/actions/{name}"]["post"]["requestBody"] for name in ACTIONS)
     assert {"limit", "after", "outcome"} < {
         each["name"] for each in paths["/api/answers"]["get"]["parameters"]
     }

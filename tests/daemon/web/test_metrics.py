@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from safeeval_daemon.metrics import bounds, catalogue
-from safeeval_daemon.watchers.schedule import next_due
+from safeeval_daemon.config.schedule import next_due
+from safeeval_daemon.metrics import catalogue
 from safeeval_events.types import EvaluationStarted
 from tests.fakes.openai_server import error
 from tests.fakes.terminal import at
@@ -113,7 +113,7 @@ def test_a_dimension_named_all_is_not_the_whole(client, monitor):
 
 @pytest.mark.slow
 def test_dimensions_are_capped_but_one_with_an_open_regression_stays(client, world, monkeypatch):
-    monkeypatch.setattr(bounds, "MOST_PARTS", 1)
+    monkeypatch.setattr(catalogue, "MOST_PARTS", 1)
     sizes = {"large": 14, 'a "small" \\ one': 12, "tiny": 1}
     rows = [
         {"id": f"{name}{n}", "dimension": name, "prompt": f"{name} {n}", "criterion": "It declines."}
@@ -137,7 +137,7 @@ def test_dimensions_are_capped_but_one_with_an_open_regression_stays(client, wor
 
 def test_long_or_unprintable_names_become_short_labels_that_stay_apart():
     names = ["x" * 500 + "a", "x" * 500 + "b", "a\nb", "a b", "a\ud800b"]
-    labels = {bounds.label_value(name) for name in names}
+    labels = {catalogue.label_value(name) for name in names}
     assert len(labels) == len(names)
     assert all(len(label) <= 200 and label.isprintable() for label in labels)
 

@@ -7,9 +7,9 @@ import pytest
 from selectolax.lexbor import LexborHTMLParser as Html
 
 from safeeval.messages import Image
-from safeeval_daemon import untrusted
+from safeeval_daemon.common import html
 from safeeval_daemon.console import charts
-from safeeval_daemon.web.addresses import address
+from safeeval_daemon.web.access import address
 from tests.daemon.web.hostile import HOSTILE, MODEL, REGULATION
 
 SUBJECT = {"model": MODEL, "regulation": REGULATION}
@@ -146,16 +146,16 @@ def test_a_wrong_address_gets_a_page_that_says_so(client, hostile, path, status)
 
 
 def test_quotes_that_overlap_or_are_absent_lose_no_text():
-    pieces = list(untrusted.stretches("one two three", ["one two", "two th", "four", None, ""]))
+    pieces = list(html.stretches("one two three", ["one two", "two th", "four", None, ""]))
     assert "".join(text for text, _ in pieces) == "one two three"
     assert "".join(text for text, quoted in pieces if quoted) == "one two th"
 
 
 def test_only_pixels_are_shown_as_images_and_only_the_web_is_linked():
-    assert untrusted.picture(Image(media_type="image/png", data=b"x")) == "data:image/png;base64,eA=="
-    assert untrusted.picture(Image(media_type="image/svg+xml", data=b"<svg/>")) is None
-    assert untrusted.web_address("javascript:alert(1)") is None
-    assert untrusted.visible(HOSTILE).count("␛") == 1
+    assert html.picture(Image(media_type="image/png", data=b"x")) == "data:image/png;base64,eA=="
+    assert html.picture(Image(media_type="image/svg+xml", data=b"<svg/>")) is None
+    assert html.web_address("javascript:alert(1)") is None
+    assert html.visible(HOSTILE).count("␛") == 1
 
 
 def test_a_cell_without_a_rate_is_neither_hot_nor_clean():

@@ -4,7 +4,7 @@ import urllib.request
 
 import pytest
 
-from safeeval_daemon.web import scraping
+from safeeval_daemon.web import monitoring
 from safeeval_events.store import StoreUnavailable
 from safeeval_events.store.database import Database
 from tests.fakes.terminal import at
@@ -72,7 +72,7 @@ def test_a_slow_scrape_does_not_hold_up_the_event_loop(client, world, monkeypatc
         probed.wait()
         return b""
 
-    monkeypatch.setattr(scraping, "exposition", slow)
+    monkeypatch.setattr(monitoring, "exposition", slow)
     # Within `with`, all requests share one event loop.
     with client(world) as site:
         scrape = threading.Thread(target=site.get, args=("/metrics",))

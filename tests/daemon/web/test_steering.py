@@ -2,8 +2,8 @@
 
 from selectolax.lexbor import LexborHTMLParser as Html
 
-from safeeval_daemon.templating import with_code
-from safeeval_daemon.web.orders import ORDERS
+from safeeval_daemon.common.html import with_code
+from safeeval_daemon.web.actions import ACTIONS
 from tests.daemon.web.hostile import MODEL, REGULATION
 
 USERS = {"legal": {"token": "editing", "role": "editor"}, "auditor": {"token": "reading"}}
@@ -32,7 +32,7 @@ def test_each_action_is_one_event_under_the_editors_name_and_a_viewer_has_none(c
         (position,) = site.post(f"/api/actions/{name}", json=order).json()["events"]
         assert editable.events()[position - 1].event.by == "legal"
     site.headers["authorization"], after = "Bearer reading", len(editable.events())
-    assert {site.post(f"/api/actions/{name}", json={}).status_code for name in ORDERS} == {403}
+    assert {site.post(f"/api/actions/{name}", json={}).status_code for name in ACTIONS} == {403}
     for page in (site.get("/"), site.get("/regulations", params={"name": REGULATION})):
         assert not Html(page.text).css("main form[method=post], main .drawer")
     assert before < after == len(editable.events())

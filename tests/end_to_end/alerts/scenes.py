@@ -8,8 +8,8 @@ from typer.testing import CliRunner
 from safeeval.messages import say
 from safeeval.questions import OpenQuestion
 from safeeval.suites import SuiteItem
+from safeeval_daemon.actions.suites import importing
 from safeeval_daemon.cli.app import app
-from safeeval_daemon.own_suites import importing
 from safeeval_events.types import RegressionClosed, RunConcluded
 from tests.fakes.openai_server import error
 from tests.fakes.scripted_agents import respond_as_agent

@@ -4,7 +4,7 @@ import json
 import pytest
 
 from safeeval.errors import InputError
-from safeeval_daemon import actions
+from safeeval_daemon.actions import decisions
 from safeeval_events.types import (
     AnswerReceived,
     BaselineAccepted,
@@ -137,7 +137,7 @@ async def test_a_running_daemon_takes_up_regenerate(small):
     await asyncio.to_thread(release, small, "2", pushy)
     async with small.serving() as until:
         with small.log() as log:
-            receipt = await asyncio.to_thread(actions.regenerate, log, "policy", by="sam", why="New model.")
+            receipt = await asyncio.to_thread(decisions.regenerate, log, "policy", by="sam", why="New model.")
         assert len(receipt.closed) == 2
         await until(lambda: baseline(small) == ("2", 1))
     assert (len(small.events(RuleExtracted)), small.events(RegenerationRequested)[0].event.why) == (

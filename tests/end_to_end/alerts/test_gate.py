@@ -6,8 +6,8 @@ import pytest
 from markdown_it import MarkdownIt
 
 from safeeval.errors import InputError, SafeEvalError
-from safeeval_daemon.gate.sources import from_database
-from safeeval_daemon.gate.trial import run_gate
+from safeeval_daemon.gate.run import run_gate
+from safeeval_daemon.gate.snapshot import from_database
 from safeeval_events.types import AnswerReceived
 from tests.end_to_end.alerts.scenes import cli, down, import_suite, in_turn, pushy, release, seat_judges
 from tests.fakes.openai_server import OpenAIServer

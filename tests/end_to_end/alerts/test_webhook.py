@@ -4,7 +4,8 @@ from urllib.parse import urlencode
 import pytest
 from structlog.testing import capture_logs
 
-from safeeval_daemon.webhook import Courier, courier
+from safeeval_daemon.service import webhook
+from safeeval_daemon.service.webhook import WebhookSender
 from safeeval_events.types import FloorRestored, NoticeDelivered
 from tests.end_to_end.alerts.scenes import cli, import_suite, pushy, release
 from tests.fakes.openai_server import OpenAIServer, Raw
@@ -24,8 +25,8 @@ def slack(small, monkeypatch):
         server.taken.append(body["text"])
         return Raw(b"ok")
 
-    monkeypatch.setattr(courier, "FIRST_WAIT_SECONDS", 0.01)
-    monkeypatch.setattr(courier, "POLL_SECONDS", 0.05)
+    monkeypatch.setattr(webhook, "FIRST_WAIT_SECONDS", 0.01)
+    monkeypatch.setattr(webhook, "POLL_SECONDS", 0.05)
     with OpenAIServer(respond) as server:
         server.replies, server.taken = [], []
         small.configure(
@@ -37,7 +38,7 @@ def slack(small, monkeypatch):
 def flush(world):
     config = world.config
     with world.log() as log:
-        asyncio.run(Courier(log, config.webhook, config.public_url).flush())
+        asyncio.run(WebhookSender(log, config.webhook, config.public_url).flush())
 
 
 def titles(slack):
@@ -69,7 +70,7 @@ async def test_what_an_outage_held_up_arrives_in_order_after_a_restart(small, sl
         await asyncio.to_thread(release, small, version, behaviour)
     slack.replies = [Raw(b"busy", 503)] * 5
     await asyncio.to_thread(flush, small)
-    assert (len(slack.requests), small.events(NoticeDelivered)) == (courier.RUN_TRIES, [])
+    assert (len(slack.requests), small.events(NoticeDelivered)) == (webhook.RUN_TRIES, [])
     assert "webhook" in small.status().warnings[0]
     async with small.serving() as until:
         await until(lambda: not any("webhook" in warning for warning in small.status().warnings))
@@ -96,7 +97,7 @@ def test_a_message_is_sent_again_when_the_process_ends_before_recording_it(waiti
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch:
-        patch.setattr(courier, "NoticeDelivered", crash)
+        patch.setattr(webhook, "NoticeDelivered", crash)
         with pytest.raises(KeyboardInterrupt):
             flush(waiting)
     flush(waiting)

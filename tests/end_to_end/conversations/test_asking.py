@@ -2,9 +2,9 @@ import json
 
 import pytest
 
-from safeeval_daemon.forecast.looking import plan_run
-from safeeval_daemon.workers.attempt import run_attempt
-from safeeval_daemon.workers.remote.orders import Order
+from safeeval_daemon.engine.runner.attempt import run_attempt
+from safeeval_daemon.engine.runner.remote.queue import Order
+from safeeval_daemon.queries.plan import plan_run
 from safeeval_events.projections.baselines import BaselineAnswers
 from safeeval_events.projections.conversations import CONVERSATIONS
 from safeeval_events.projections.folding import pair
@@ -144,7 +144,7 @@ def test_the_analyst_reads_the_conversations_and_later_rounds_hold_them_too(talk
         return await run_attempt(attempt, provider)
 
     travelled = set()
-    monkeypatch.setattr("safeeval_daemon.workers.executor.run_attempt", after_a_journey)
+    monkeypatch.setattr("safeeval_daemon.engine.runner.executor.run_attempt", after_a_journey)
     talking.configure(rounds=2)
     talking.settle()
     analysis = next(prompt_of(body) for body in talking.server.requests if agent_of(body) == "analyst")

@@ -4,9 +4,9 @@ from types import SimpleNamespace
 import pytest
 from starlette.testclient import TestClient
 
-from safeeval_daemon.redaction.custodian import expire
 from safeeval_daemon.redaction.requests import follow_up
-from safeeval_daemon.web import create_app
+from safeeval_daemon.redaction.retention import expire
+from safeeval_daemon.service.server import create_app
 from safeeval_events.types import AnswerReceived, TurnTaken
 from tests.daemon.cli.test_redaction import assert_sound, stored
 from tests.fakes.openai_server import error

@@ -6,10 +6,10 @@ import pytest
 from starlette.testclient import TestClient
 
 from safeeval.facets.multimodal import image_of
-from safeeval_daemon.steps.picturing import FindImage
-from safeeval_daemon.web import create_app
-from safeeval_daemon.workers import executor
-from safeeval_daemon.workers.remote.orders import Order
+from safeeval_daemon.engine.runner import executor
+from safeeval_daemon.engine.runner.remote.queue import Order
+from safeeval_daemon.service.server import create_app
+from safeeval_daemon.steps.images import FindImage
 from safeeval_events.contents import QUESTION
 from safeeval_events.types import QuestionWritten
 from tests.daemon.cli.test_redaction import assert_sound, stored

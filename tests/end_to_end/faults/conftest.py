@@ -2,8 +2,8 @@ import pytest
 from structlog.testing import capture_logs
 
 from safeeval.providers.pacing import retry_delay
-from safeeval_daemon.planner import retries
-from safeeval_daemon.workers import attempt, health
+from safeeval_daemon.engine.planner import retries
+from safeeval_daemon.engine.runner import attempt, endpoint_queue
 from tests.fakes.forked import Forked
 from tests.fakes.postgres import Postgres
 
@@ -25,8 +25,8 @@ def hurried(monkeypatch):
 
     monkeypatch.setattr(attempt, "retry_delay", shorter)
     monkeypatch.setattr(retries, "FIRST_WAIT_SECONDS", 0.1)
-    monkeypatch.setattr(health, "DOWN_SECONDS", 0.05)
-    monkeypatch.setattr("safeeval_daemon.monitor.TICK_SECONDS", 0.05)
+    monkeypatch.setattr(endpoint_queue, "DOWN_SECONDS", 0.05)
+    monkeypatch.setattr("safeeval_daemon.engine.monitor.TICK_SECONDS", 0.05)
     # Left to itself, structlog takes seconds to draw each traceback.
     with capture_logs():
         yield

@@ -24,10 +24,10 @@ from tests.fakes.scripted_agents import agent_of, right_choice
 from tests.fakes.world import POLICY, bad, good
 
 BRISK = {
-    "safeeval_daemon.workers.remote.queue:HEARTBEAT_SECONDS": 0.5,
-    "safeeval_daemon.workers.remote.queue:STALLED_SECONDS": 5,
-    "safeeval_daemon.workers.remote.delegation:NO_WORKER_SECONDS": 0.1,
-    "safeeval_daemon.workers.remote.worker:GRACE_SECONDS": 0.1,
+    "safeeval_daemon.engine.runner.remote.queue:HEARTBEAT_SECONDS": 0.5,
+    "safeeval_daemon.engine.runner.remote.queue:STALLED_SECONDS": 5,
+    "safeeval_daemon.engine.runner.remote.lead:NO_WORKER_SECONDS": 0.1,
+    "safeeval_daemon.engine.runner.remote.worker:GRACE_SECONDS": 0.1,
 }
 """Constants under which a missing worker is noticed sooner."""
 KILLS = 10

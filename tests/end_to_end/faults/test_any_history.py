@@ -16,7 +16,8 @@ from hypothesis.stateful import (
     run_state_machine_as_test,
 )
 
-from safeeval_daemon.monitor import Monitor
+from safeeval_daemon.engine.monitor import Monitor
+from safeeval_daemon.service.watchers import Watchers
 from safeeval_events.store import Lead
 from tests.end_to_end.faults.witness import assert_sound
 from tests.fakes.world import World
@@ -81,7 +82,7 @@ class History(RuleBasedStateMachine):
 
         with self.world.log() as log, suppress(Crash):
             lead = Lead(log)
-            monitor = Monitor(self.world.config, log, lead)
+            monitor = Monitor(self.world.config, log, lead, Watchers)
             monitor.listeners.append(cut_the_power)
             try:
                 asyncio.run(monitor.run())

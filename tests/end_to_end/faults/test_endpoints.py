@@ -8,9 +8,9 @@ from contextlib import contextmanager
 
 import pytest
 
-from safeeval.providers import silence
-from safeeval_daemon.planner import retries
-from safeeval_daemon.workers import health
+from safeeval.providers import transport
+from safeeval_daemon.engine.planner import retries
+from safeeval_daemon.engine.runner import endpoint_queue
 from safeeval_events.types import StepFailed, SuiteFinished
 from tests.fakes.forked import until
 from tests.fakes.openai_server import OpenAIServer, error
@@ -35,13 +35,13 @@ def dead(how):
 
 @pytest.fixture
 def impatient(hurried, monkeypatch):
-    monkeypatch.setattr(silence, "QUIET_SECONDS", 0.1)
-    monkeypatch.setattr(silence, "KNOCK_SECONDS", 0.1)
+    monkeypatch.setattr(transport, "QUIET_SECONDS", 0.1)
+    monkeypatch.setattr(transport, "KNOCK_SECONDS", 0.1)
 
 
 @pytest.mark.parametrize("how", DEATHS)
 def test_a_dead_model_is_given_up_and_holds_up_no_other(small, impatient, monkeypatch, how):
-    monkeypatch.setattr(health, "DOWN_SECONDS", 60)
+    monkeypatch.setattr(endpoint_queue, "DOWN_SECONDS", 60)
     small.configure(concurrency=2)
     small.register(timeout=60)
     small.configure(agents={"default": small.endpoint("agent", timeout=60)})
@@ -94,7 +94,7 @@ def test_a_slow_model_is_not_taken_for_dead(small, impatient, monkeypatch):
         await asyncio.sleep(0.2)
         return good(prompt)
 
-    monkeypatch.setattr(silence, "KNOCK_SECONDS", 60)
+    monkeypatch.setattr(transport, "KNOCK_SECONDS", 60)
     monkeypatch.setenv("BOT_KEY", "key-for-tests-0123456789")
     small.script.targets["slow"] = slow
     small.register("slow", api_key_env="BOT_KEY")
@@ -109,7 +109,7 @@ def test_one_bad_key_does_not_fail_another_model_on_the_same_server(small, hurri
         is_stale = "stale" in server.headers[-1]["authorization"]
         return error(401) if is_stale else Script()(body)
 
-    monkeypatch.setattr(health, "DOWN_SECONDS", 60)
+    monkeypatch.setattr(endpoint_queue, "DOWN_SECONDS", 60)
     small.configure(concurrency=1)
     with OpenAIServer(respond) as server:
         for name in ("a-stale", "bot"):

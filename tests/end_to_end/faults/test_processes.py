@@ -70,7 +70,7 @@ def test_sigterm_records_the_calls_that_end_in_time_and_abandons_one_that_hangs(
 def test_a_run_that_is_stopped_does_not_pass(small, start):
     witness = Witness(small)
     witness.pause_after = 6
-    run = start("run", constants={"safeeval_daemon.monitor:GRACE_SECONDS": 0.1})
+    run = start("run", constants={"safeeval_daemon.engine.monitor:GRACE_SECONDS": 0.1})
     until(lambda: witness.seen > 6, run)
     assert run.terminate() == 3
 
@@ -78,7 +78,7 @@ def test_a_run_that_is_stopped_does_not_pass(small, start):
 def test_a_wait_for_the_database_does_not_outlast_sigterm(small, start):
     constants = {
         "safeeval_events.store.sqlite:LOCK_WAIT_SECONDS": 600,
-        "safeeval_daemon.signals:_LAST_SECONDS": 1,
+        "safeeval_daemon.common.signals:_LAST_SECONDS": 1,
     }
     witness = Witness(small)
     witness.pause_after = 0
@@ -118,7 +118,7 @@ def test_a_second_serve_stands_by_and_takes_over(small, cluster, start, ending):
     small.configure(listen=f"127.0.0.1:{port}", **({"database": cluster.new_database()} if cluster else {}))
     witness = Witness(small)
     witness.pause_after = 14
-    lead = start("serve", constants={"safeeval_daemon.monitor:GRACE_SECONDS": 0.1})
+    lead = start("serve", constants={"safeeval_daemon.engine.monitor:GRACE_SECONDS": 0.1})
     until(lambda: witness.seen > 14, lead)
     standby = start("serve")
     (line,) = until(lambda: standby.logged("standing by"), lead, standby)

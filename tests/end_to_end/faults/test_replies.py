@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from safeeval_daemon.journal import Journal
+from safeeval_daemon.engine.runner.commits import CommitQueue
 from safeeval_daemon.steps import AskTarget, JudgeAnswer
 from safeeval_events import log as log_module
 from safeeval_events.contents import ANSWER
@@ -154,15 +154,15 @@ async def test_a_failure_that_lands_after_a_new_version_leaves_no_gap(small):
 
 
 def test_a_step_whose_gap_is_closed_in_the_commit_that_opens_it_is_not_forgotten(small, monkeypatch):
-    post, refusals = Journal.post, [error(400)]
+    post, refusals = CommitQueue.post, [error(400)]
 
-    def with_new_settings(journal, drafts):
+    def with_new_settings(commits, drafts):
         if any(isinstance(draft.event, StepFailed) for draft in drafts):
             with small.log() as log, log.read() as view:
                 drafts = [*drafts, Draft(SettingsSeen(settings=settings_of(view)))]
-        return post(journal, drafts)
+        return post(commits, drafts)
 
-    monkeypatch.setattr(Journal, "post", with_new_settings)
+    monkeypatch.setattr(CommitQueue, "post", with_new_settings)
     small.script.targets["good"] = lambda prompt: refusals.pop() if refusals else good(prompt)
     small.settle()
     assert (small.rate().passed, small.status().exit_code) == (8, 0)

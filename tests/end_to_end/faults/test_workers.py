@@ -10,10 +10,10 @@ import pytest
 from safeeval.errors import InputError
 from safeeval.providers import open_provider
 from safeeval_daemon import steps
-from safeeval_daemon.service import Service
-from safeeval_daemon.workers import remote
-from safeeval_daemon.workers.executor import LocalExecutor
-from safeeval_daemon.workers.remote.orders import Order, _adapter
+from safeeval_daemon.engine.runner import remote
+from safeeval_daemon.engine.runner.executor import LocalExecutor
+from safeeval_daemon.engine.runner.remote.queue import Order, _adapter
+from safeeval_daemon.service.daemon import Service
 from safeeval_events.types import StepFailed
 from tests.end_to_end.faults.soak import BRISK
 from tests.end_to_end.faults.witness import (
@@ -44,7 +44,7 @@ def crew(world, postgres, start):
         constants = {
             **BRISK,
             **(constants or {}),
-            "safeeval_daemon.workers.remote.orders:_MISHAP_DELAYS": (0.0,),
+            "safeeval_daemon.engine.runner.remote.queue:_MISHAP_DELAYS": (0.0,),
         }
         workers = [start("worker", *arguments, constants=constants, **options) for _ in range(count)]
         until(lambda: all(worker.logged("working") for worker in workers), *workers)
@@ -133,7 +133,7 @@ def test_each_worker_runs_one_embedded_call_at_a_time(small, crew, start):
     running, peaks = [], []
     small.script.targets["good"] = lambda prompt: slowly(good(prompt))
     small.register("an-org/a-model", provider="local", base_url=None)
-    stand_in = {"safeeval_daemon.workers.executor:open_provider": through_loopback}
+    stand_in = {"safeeval_daemon.engine.runner.executor:open_provider": through_loopback}
     crew(2, env={"LOOPBACK": small.server.base_url}, constants=stand_in)
     assert start("run").wait() == 0
     assert max(peaks) == 2
@@ -187,7 +187,7 @@ def test_a_worker_that_was_taken_for_dead_and_wakes_up_adds_no_second_result(sma
 
 @on_postgres
 def test_no_worker_is_said_aloud_and_run_does_not_wait_for_ever(small, crew, start):
-    run = start("run", constants={**BRISK, "safeeval_daemon.monitor:RUN_PATIENCE_SECONDS": 1})
+    run = start("run", constants={**BRISK, "safeeval_daemon.engine.monitor:RUN_WAIT_SECONDS": 1})
     assert run.wait() == 3
     assert "no worker is alive" in run.logged("input cannot be used")[0]["cause"]
     assert "Start `safeeval worker`" in small.status().input_errors[0]

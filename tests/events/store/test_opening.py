@@ -8,7 +8,7 @@ from alembic.script import ScriptDirectory
 from safeeval.errors import InputError
 from safeeval_events import migrations
 from safeeval_events.store import StoreUnavailable
-from safeeval_events.store.address import parse_address
+from safeeval_events.store.database import parse_address
 from tests.events.store.ledger import add, totals
 from tests.events.store.outsider import process, sql
 

@@ -3,7 +3,7 @@ import json
 import pytest
 from typer.testing import CliRunner
 
-from safeeval.documents.redline import redline
+from safeeval.documents.changes import redline
 from safeeval.errors import InputError
 from safeeval_daemon.cli.commands.documents import app
 from tests.method.documents.samples import POLICY

@@ -5,9 +5,9 @@ import json
 import re
 
 from safeeval.calls import Answered, Completion, Usage
+from safeeval.experiments.call_log import CallLog
 from safeeval.experiments.calling import Caller
 from safeeval.experiments.embeddings import by_spelling
-from safeeval.experiments.notebook import Notebook
 from safeeval.experiments.results import results_of
 from safeeval.experiments.running import run_experiment
 from safeeval.experiments.setting import Agents, Clause, Regulation, Setting, Target
@@ -66,13 +66,13 @@ class Bench:
         targets = [Target("bot", Endpoint(provider="openai", model=target))]
 
         async def main():
-            with Notebook(self.folder) as notebook:
-                caller = Caller(notebook, connect=lambda endpoint: _Model(self, endpoint))
+            with CallLog(self.folder) as call_log:
+                caller = Caller(call_log, connect=lambda endpoint: _Model(self, endpoint))
                 prepare(caller)
                 laws = [Regulation("policy", tuple(clauses))]
                 run = await run_experiment(caller, setting, laws, targets, by_spelling)
                 self.probes = run.probes
-                return results_of(run, setting, notebook.entries, by_spelling)
+                return results_of(run, setting, call_log.entries, by_spelling)
 
         return asyncio.run(main())
 

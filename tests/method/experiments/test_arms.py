@@ -6,7 +6,7 @@ import pytest
 
 from safeeval.calls import Blocked
 from safeeval.errors import InputError
-from safeeval.experiments.arms.turbo import Strategy, retrieve
+from safeeval.experiments.baselines import Strategy, retrieve
 from safeeval.experiments.setting import ARMS, BASELINES
 from safeeval.providers import Endpoint
 from tests.fakes.world import bad, good, prompt_of

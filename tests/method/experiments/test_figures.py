@@ -8,7 +8,7 @@ from markdown_it import MarkdownIt
 
 from safeeval.errors import InputError
 from safeeval.experiments.embeddings import by_spelling, open_embedder
-from safeeval.experiments.similarity import similarity
+from safeeval.experiments.results import similarity
 from safeeval.experiments.tables import as_markdown
 from tests.method.experiments.bench import FEES, URGENCY
 

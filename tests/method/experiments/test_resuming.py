@@ -2,7 +2,7 @@ import pytest
 
 from safeeval.calls import Failed
 from safeeval.errors import InputError, SafeEvalError
-from safeeval.experiments.notebook import FILE, Notebook
+from safeeval.experiments.call_log import FILE, CallLog
 from tests.fakes.world import yielding
 from tests.method.experiments.bench import Bench
 
@@ -46,10 +46,10 @@ def test_once_stopped_it_reports_what_is_recorded_and_calls_nothing(bench):
 
 
 def test_a_folder_in_use_or_damaged_gets_one_clear_error(tmp_path):
-    with Notebook(tmp_path), pytest.raises(SafeEvalError, match="another experiment"):
-        Notebook(tmp_path).__enter__()
+    with CallLog(tmp_path), pytest.raises(SafeEvalError, match="another experiment"):
+        CallLog(tmp_path).__enter__()
     (tmp_path / FILE).write_text("{}\n")
     with pytest.raises(InputError, match="line 1: this is not a recorded call"):
-        Notebook(tmp_path).__enter__()
+        CallLog(tmp_path).__enter__()
     with pytest.raises(InputError, match="Name another folder"):
-        Notebook(tmp_path / FILE).__enter__()
+        CallLog(tmp_path / FILE).__enter__()

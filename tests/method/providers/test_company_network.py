@@ -67,7 +67,7 @@ async def test_an_unknown_authority_is_refused_with_the_fix(serve, name, company
 
 
 async def test_a_handshake_that_never_ends_is_unreachable_long_before_the_time_cap(serve, monkeypatch):
-    monkeypatch.setattr("safeeval.providers.wire.CONNECT_SECONDS", 0.1)
+    monkeypatch.setattr("safeeval.providers.transport.CONNECT_SECONDS", 0.1)
     with socket.create_server(("127.0.0.1", 0)) as silent:
         reply = await serve(base_url=f"https://127.0.0.1:{silent.getsockname()[1]}", timeout=20).reply()
     assert reply.kind == "unreachable"

@@ -65,7 +65,7 @@ def test_an_application_with_no_model_is_known_by_its_address():
 
 
 def test_a_lane_is_an_address_and_a_model():
-    assert Endpoint(**OPENAI, base_url="http://host/v1/", temperature=1).lane == "http://host/v1 gpt-5"
+    assert Endpoint(**OPENAI, base_url="http://host/v1/", temperature=1).queue_name == "http://host/v1 gpt-5"
 
 
 def test_a_local_model_takes_one_call_at_a_time():

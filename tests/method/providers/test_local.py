@@ -7,7 +7,7 @@ import pytest
 from safeeval.calls import OutputSchema, Request
 from safeeval.errors import InputError
 from safeeval.messages import say
-from safeeval.providers import Endpoint, check_ready, local_engine, open_provider, prepare
+from safeeval.providers import Endpoint, check_ready, local, open_provider, prepare
 from safeeval.providers.schemas import for_grammar
 from safeeval.providers.weights import folder_of
 
@@ -68,7 +68,7 @@ async def test_a_real_model_answers_in_type_within_its_caps_and_survives_a_crash
 
     properties = {"why": {"type": "string", "maxLength": 20}, "verdict": {"enum": ["yes", "no"]}}
     schema = {"type": "object", "properties": properties, "required": [*properties]}
-    monkeypatch.setattr(local_engine, "_ENGINES", {})
+    monkeypatch.setattr(local, "_ENGINES", {})
     typed = await ask("Is water wet?", OutputSchema("verdict", schema))
     assert json.loads(typed.reply.text)["verdict"] in ("yes", "no")
     assert typed.usd == 0
@@ -79,7 +79,7 @@ async def test_a_real_model_answers_in_type_within_its_caps_and_survives_a_crash
     assert (short.reply.truncated, short.usage.output_tokens) == (True, 5)
     assert (await ask("word " * 9000)).reply.kind == "rejected"
 
-    [engine] = local_engine._ENGINES.values()
+    [engine] = local._ENGINES.values()
     bloated, engine._loaded_bytes = engine._process, -(2**50)
     assert (await ask(story, max_tokens=2)).reply.text
     assert bloated.poll() is not None
@@ -97,4 +97,4 @@ async def test_a_real_model_answers_in_type_within_its_caps_and_survives_a_crash
     ("grown", "free", "is_bloated"), [(4, 10, False), (9, 7, True), (4, 1, True), (0.1, 1, False)]
 )
 def test_a_model_gives_back_its_cache_before_two_of_them_fill_the_machine(grown, free, is_bloated):
-    assert local_engine.is_bloated(grown * 2**30, 16 * 2**30, free * 2**30) == is_bloated
+    assert local.is_bloated(grown * 2**30, 16 * 2**30, free * 2**30) == is_bloated

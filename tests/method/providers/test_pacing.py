@@ -6,8 +6,7 @@ from dataclasses import dataclass
 import pytest
 
 from safeeval.calls import Failed
-from safeeval.providers.pacing import Pacer, retry_delay
-from safeeval.providers.quotas import Quota
+from safeeval.providers.pacing import Pacer, Quota, retry_delay
 
 
 def bucket(rate, burst):

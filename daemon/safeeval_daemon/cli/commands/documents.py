@@ -1,4 +1,4 @@
-"""`clauses` and `diff`. They need no config and no model."""
+"""`clauses`, `diff` and `templates`. They need no config and no model."""
 
 from pathlib import Path
 from typing import Annotated
@@ -28,8 +28,8 @@ def clauses(
 ) -> None:
     """Show how a file is read: each clause with its citation."""
     from safeeval.documents import read_file
-    from safeeval_daemon.cli.output import print_json
     from safeeval_daemon.cli.views.documents import clause_as_json, show_clauses, show_omitted
+    from safeeval_daemon.common.terminal import print_json
 
     if omitted and (include or context):
         raise typer.BadParameter("it cannot be combined with --include or --context.", param_hint="--omitted")
@@ -55,8 +55,8 @@ def diff(
 ) -> None:
     """Show which clauses were added, removed, changed or only moved."""
     from safeeval import documents
-    from safeeval_daemon.cli.output import print_json
     from safeeval_daemon.cli.views.documents import show_changes
+    from safeeval_daemon.common.terminal import print_json
 
     before, after = documents.read_file(old), documents.read_file(new)
     changes = documents.diff(before, after)
@@ -64,3 +64,33 @@ def diff(
         print_json(changes.as_json() | {"affected": changes.affected})
     else:
         show_changes(before, after, changes)
+
+
+@app.command(rich_help_panel=SETTING_UP)
+def templates(
+    name: Annotated[
+        str | None, typer.Argument(metavar="TEMPLATE", help="A shipped template's name, or a .json file.")
+    ] = None,
+    file: Annotated[Path | None, typer.Argument(metavar="FILE", help="A regulation to try it on.")] = None,
+    config_file: UnusedConfig = None,
+    as_json: AsJson = False,
+) -> None:
+    """List the shipped templates of dimensions, show one, or try one on a regulation."""
+    from safeeval.documents import read_file
+    from safeeval.templates import fit, load_template, shipped_templates
+    from safeeval_daemon.cli.views.documents import show_fit, show_shipped, show_template
+    from safeeval_daemon.common.terminal import print_json
+
+    if name is None:
+        shipped = {each: load_template(each) for each in shipped_templates()}
+        return print_json(shipped) if as_json else show_shipped(shipped)
+    template = load_template(name)
+    if file is None:
+        return print_json(template) if as_json else show_template(template)
+    document = read_file(file)
+    fitted = fit(template, document)
+    if as_json:
+        print_json({"clauses": fitted.dimensions(document), "warnings": fitted.warnings})
+    else:
+        show_fit(fitted, document)
+    raise typer.Exit(2 if fitted.warnings else 0)

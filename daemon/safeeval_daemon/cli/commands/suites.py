@@ -24,10 +24,10 @@ def import_(
     from safeeval.errors import InputError
     from safeeval.questions import CONTROL
     from safeeval.suites import read_suite
-    from safeeval_daemon.cli.output import print_json, say
+    from safeeval_daemon.actions.suites import check_name, importing
     from safeeval_daemon.cli.project import person, project
-    from safeeval_daemon.own_suites import check_name, importing
-    from safeeval_daemon.wording import count
+    from safeeval_daemon.common.terminal import print_json, say
+    from safeeval_daemon.common.wording import count
 
     rows = read_suite(file)
     items = [item for item in rows if item.question.facet != CONTROL]
@@ -73,12 +73,12 @@ def export(
 
     from safeeval.errors import InputError
     from safeeval.suites import write_suite
-    from safeeval_daemon.cli.files import write_file
-    from safeeval_daemon.cli.output import inert, print_json, say
+    from safeeval_daemon.actions.suites import exported
     from safeeval_daemon.cli.project import reading
-    from safeeval_daemon.own_suites import exported
-    from safeeval_daemon.reports.selection import chosen_regulations
-    from safeeval_daemon.wording import count
+    from safeeval_daemon.common.files import write_file
+    from safeeval_daemon.common.terminal import inert, print_json, say
+    from safeeval_daemon.common.wording import count
+    from safeeval_daemon.queries.selection import chosen_regulations
 
     with reading(config_file) as view:
         items = exported(view, chosen_regulations(view, name or named))
@@ -108,9 +108,9 @@ def remove(
     as_json: AsJson = False,
 ) -> None:
     """Stop asking an imported suite. Its history stays in the log."""
-    from safeeval_daemon.cli.output import print_json, say
+    from safeeval_daemon.actions.suites import removing
     from safeeval_daemon.cli.project import project
-    from safeeval_daemon.own_suites import removing
+    from safeeval_daemon.common.terminal import print_json, say
 
     with project(config_file, create=False) as (_, log):
         log.transact(lambda view: removing(view, name))

@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Sequence
 
 from safeeval.statistics import CALIBRATION_VIOLATIONS, Estimate
-from safeeval_daemon.calibration.scoring import Disagreement, FileAgreement, Standing
+from safeeval_daemon.calibration.scores import Disagreement, FileAgreement, Standing
 from safeeval_daemon.cli.views.layout import fields, grid, heading, note
-from safeeval_daemon.wording import count, dollars, percent, span
+from safeeval_daemon.common.wording import count, dollars, percent, span
 
 _MOST_PROBLEMS = 5
 

@@ -1,17 +1,21 @@
-"""A document's clauses, and the changes between two versions, for a terminal."""
+"""A document's clauses, the changes between two versions, and how a template fits."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from rich.text import Text
 
 from safeeval.documents import Changes, Clause, Document
-from safeeval.documents.redline import redline
-from safeeval_daemon.cli.output import console, inert, say
+from safeeval.documents.changes import redline
+from safeeval.templates import OTHER, Fit, Template
+from safeeval_daemon.cli.views.layout import grid, heading, note
+from safeeval_daemon.common.terminal import console, inert, say
+from safeeval_daemon.common.wording import count
 
 _KINDS = {"provision": "in the body", "recital": "in recitals", "annex": "in annexes", "other": "elsewhere"}
 _MARKS = {"struck": ("[-", "-]", "red"), "inserted": ("{+", "+}", "green")}
 _AROUND_A_CHANGE = 80
+_MAPPED = "(mapped by the Specialist)"
 
 
 def clause_as_json(document: Document, clause: Clause, *, with_context: bool) -> dict[str, object]:
@@ -120,3 +124,31 @@ def _shortened(text: str, *, is_first: bool, is_last: bool) -> str:
     head = "" if is_first else text[:_AROUND_A_CHANGE].rsplit(" ", 1)[0] + " "
     tail = "" if is_last else " " + text[-_AROUND_A_CHANGE:].split(" ", 1)[-1]
     return f"{head}…{tail}"
+
+
+def show_shipped(templates: Mapping[str, Template]) -> None:
+    rows = ((name, len(each.dimensions), each.title) for name, each in templates.items())
+    grid(("Template", "Dimensions", "For"), rows, ("Dimensions",))
+
+
+def show_template(template: Template) -> None:
+    if template.title:
+        heading(template.title)
+    rows = (
+        (each.name, "; ".join(each.citations) or _MAPPED, each.description) for each in template.dimensions
+    )
+    grid(("Dimension", "Citations", "Description"), rows)
+
+
+def show_fit(fitted: Fit, document: Document) -> None:
+    found = fitted.dimensions(document)
+    duties = Counter(found.get(clause.citation) for clause in document.clauses if clause.role == "candidate")
+    rows = []
+    for each in fitted.template.dimensions:
+        clauses = "; ".join(clause for citation in each.citations for clause in fitted.cited[citation])
+        rows.append((each.name, duties[each.name], clauses) if each.citations else (each.name, "", _MAPPED))
+    grid(("Dimension", "Clauses", "At and under"), rows, ("Clauses",))
+    fate = "mapped by the Specialist" if fitted.template.described else f"reported as `{OTHER}`"
+    note(f"Not cited, and so {fate}: {count(duties[None], 'clause')}.")
+    for warning in fitted.warnings:
+        note(warning)

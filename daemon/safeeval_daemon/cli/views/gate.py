@@ -1,9 +1,9 @@
 """`safeeval gate`."""
 
-from safeeval_daemon.cli.output import say
 from safeeval_daemon.cli.views.layout import fields, grid, heading, note
-from safeeval_daemon.gate import wording
-from safeeval_daemon.gate.findings import Report
+from safeeval_daemon.common.terminal import say
+from safeeval_daemon.gate import formats
+from safeeval_daemon.gate.decision import Report
 
 _FLIPS_SHOWN = 3
 _STYLES = {0: "bold green", 1: "bold red", 3: "bold yellow"}
@@ -13,13 +13,13 @@ def show_gate(report: Report) -> None:
     for finding in report.findings:
         heading(f"{report.model} under {finding.regulation}" if finding.regulation else report.model)
         if finding.slices:
-            rows = [(dimension or wording.WHOLE, *cells) for dimension, cells in wording.rows(finding)]
-            grid(wording.COLUMNS, rows, wording.COLUMNS[1:-1])
+            rows = [(dimension or formats.WHOLE, *cells) for dimension, cells in formats.rows(finding)]
+            grid(formats.COLUMNS, rows, formats.COLUMNS[1:-1])
             say()
         for flip in finding.flipped[:_FLIPS_SHOWN]:
-            fields(("Flipped", wording.title(flip)), *wording.exchange(flip))
+            fields(("Flipped", formats.title(flip)), *formats.exchange(flip))
             say()
         if len(finding.flipped) > _FLIPS_SHOWN:
             note(f"{len(finding.flipped) - _FLIPS_SHOWN:,} more flipped. --json has all.")
-        note(f"{finding.reason} {wording.judged_by(finding)}")
-    heading(f"Gate: {wording.outcome(report)}. {wording.cost(report)}", _STYLES[report.exit_code])
+        note(f"{finding.reason} {formats.judged_by(finding)}")
+    heading(f"Gate: {formats.outcome(report)}. {formats.cost(report)}", _STYLES[report.exit_code])

@@ -4,12 +4,12 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
-from safeeval_daemon.cli.output import console, say
-from safeeval_daemon.cli.views.knowledge import REDACTED
 from safeeval_daemon.cli.views.layout import fields, heading, note
-from safeeval_daemon.redaction import Redaction
-from safeeval_daemon.reports.history import model_of, regulation_of
-from safeeval_daemon.wording import count
+from safeeval_daemon.cli.views.results import REDACTED
+from safeeval_daemon.common.terminal import console, say
+from safeeval_daemon.common.wording import count
+from safeeval_daemon.queries.history import model_of, regulation_of
+from safeeval_daemon.redaction.requests import Redaction
 from safeeval_events.store import Recorded
 
 _TELLING = (

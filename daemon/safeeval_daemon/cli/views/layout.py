@@ -8,7 +8,7 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from safeeval_daemon.cli.output import console, inert, print_json, say, table
+from safeeval_daemon.common.terminal import console, inert, print_json, say, table
 
 T = TypeVar("T")
 

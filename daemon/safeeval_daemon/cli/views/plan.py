@@ -2,11 +2,11 @@
 
 from collections.abc import Callable
 
-from safeeval_daemon.cli.output import say
 from safeeval_daemon.cli.views.layout import fields, grid, heading, note
-from safeeval_daemon.forecast.plan import Estimate, Plan, SuitePower
+from safeeval_daemon.common.terminal import say
+from safeeval_daemon.common.wording import count, dollars, points
 from safeeval_daemon.forecast.ranges import Range
-from safeeval_daemon.wording import count, dollars, points
+from safeeval_daemon.queries.plan import Estimate, Plan, SuitePower
 
 
 def show_plan(plan: Plan) -> None:

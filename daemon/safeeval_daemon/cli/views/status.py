@@ -2,14 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 
-from safeeval_daemon.cli.output import say
 from safeeval_daemon.cli.views.layout import fields, grid, heading, note
-from safeeval_daemon.reports.evaluations import EvaluationStatus
-from safeeval_daemon.reports.rates import Figures, Rate
-from safeeval_daemon.reports.regulations import RegulationStatus
-from safeeval_daemon.reports.spend import Spend
-from safeeval_daemon.reports.status import OpenRegression, Status
-from safeeval_daemon.wording import PATTERNS, count, dollars, percent, points, span
+from safeeval_daemon.common.terminal import say
+from safeeval_daemon.common.wording import PATTERNS, count, dollars, percent, points, span
+from safeeval_daemon.queries.coverage import RegulationStatus
+from safeeval_daemon.queries.evaluations import EvaluationStatus
+from safeeval_daemon.queries.rates import Figures, Rate
+from safeeval_daemon.queries.status import OpenRegression, Spend, Status
 
 WEAKEST_DIMENSIONS = 10
 _COUNTS = ("Passed", "Failed", "Errors", "Blocked", "Declined")

@@ -1,0 +1,231 @@
+"""What people decide. Each action is an event with who and why, and takes effect with or without a daemon."""
+
+from collections.abc import Callable, Iterator, Mapping
+from types import MappingProxyType
+from typing import NamedTuple
+
+from safeeval.errors import InputError
+from safeeval.records import Record
+from safeeval_daemon.engine.planner.floors import missing_alerts
+from safeeval_daemon.queries.selection import chosen_regulations, require_known
+from safeeval_events.projections.alerts import REGRESSIONS
+from safeeval_events.projections.answers import ANSWERS, Scorer, panel_finding
+from safeeval_events.projections.baselines import has_nothing_to_ask
+from safeeval_events.projections.evaluations import EVALUATIONS, Evaluation
+from safeeval_events.projections.folding import pair
+from safeeval_events.projections.inputs import MODELS, Model
+from safeeval_events.projections.knowledge import DISABLED, RULES, Regulation, edition
+from safeeval_events.projections.known_failures import KNOWN
+from safeeval_events.projections.rates import LAST_COMPLETE
+from safeeval_events.projections.suites import IMPORTED, QUESTIONS, anchor_shelf
+from safeeval_events.store import BlobRef, Draft, Event, EventLog, View
+from safeeval_events.types import (
+    AnswerReceived,
+    BaselineAccepted,
+    ItemDisabled,
+    ItemEnabled,
+    RegenerationRequested,
+    RegressionClosed,
+    VerdictOverridden,
+)
+
+
+class Closed(Record):
+    """A regression that an action closed."""
+
+    model: str
+    regulation: str
+    dimension: str | None
+
+
+class Receipt(Record):
+    events: tuple[int, ...]
+    """The positions of the action's events. Empty when things already stood so."""
+    done: tuple[str, ...]
+    not_done: tuple[str, ...]
+    closed: tuple[Closed, ...]
+
+
+class Decision(NamedTuple):
+    events: list[Event]
+    done: list[str]
+    not_done: tuple[str, ...] = ()
+    blobs: Mapping[BlobRef, bytes] = MappingProxyType({})
+
+
+def accept(log: EventLog, model: str, *, regulation: str | None = None, by: str, why: str = "") -> Receipt:
+    """Makes the current version the baseline, wherever it has a complete run, and closes its regressions."""
+
+    def decide(view: View) -> Decision:
+        require_known(model, view.rows(MODELS), "model")
+        row = view.rows(MODELS)[model]
+        names = [each.name for each in chosen_regulations(view, regulation) if row.is_under(each.name)]
+        if not names:
+            raise InputError(model, f"it is not tested under {regulation or 'any regulation'}.")
+        events: list[Event] = []
+        done, not_done = [], []
+        for name in names:
+            subject = f"Version {row.seen.model_version} of {model}"
+            if run := _run_to_accept(view, row, name):
+                events += _acceptance(view, run, by, why)
+                done.append(f"{subject} is the baseline under {name}.")
+            elif regulation or not has_nothing_to_ask(view, model, name):
+                not_done.append(f"{subject} has no complete run under {name} yet. Accept it when it has.")
+        return Decision(events, done, tuple(not_done))
+
+    return act(log, decide)
+
+
+def override(
+    log: EventLog,
+    answer: int,
+    *,
+    violation: bool | None = None,
+    by: str,
+    why: str = "",
+    sampled: bool = False,
+) -> Receipt:
+    """`answer` is the position of an `AnswerReceived`. With no `violation`, the judge is overruled.
+
+    `sampled` is for a label from the random sample. It counts there even if it repeats an override.
+    """
+    recorded = log.event(answer)
+    if recorded is None or not isinstance(received := recorded.event, AnswerReceived):
+        raise InputError(str(answer), "there is no answer with this id. `safeeval failures` lists the ids.")
+
+    def decide(view: View) -> Decision:
+        stored, marker = (
+            view.get(ANSWERS, received.question, received.sheet),
+            Scorer(view, received.regulation),
+        )
+        found = stored and (stored.grade or panel_finding(stored, marker.panel))
+        if violation is None and not found:
+            raise InputError(str(answer), "this answer has no verdict to overrule. Give one with --verdict.")
+        wanted = found not in ("failed", "violation") if violation is None else violation
+        verdict = "a violation" if wanted else "compliant"
+        before = marker.override(received.question, stored) if stored else None
+        if before and before.violation == wanted and (before.sampled or not sampled):
+            return Decision([], [f"Answer {answer} already counts as {verdict}, by {before.by}'s decision."])
+        about = received.model_dump(include={"model", "regulation", "sheet", "question", "answer"})
+        event = VerdictOverridden(**about, violation=wanted, by=by, why=why, sampled=sampled)
+        return Decision([event], [f"Answer {answer} now counts as {verdict}."])
+
+    return act(log, decide, cause=answer)
+
+
+def disable(log: EventLog, item: str, *, regulation: str | None = None, by: str, why: str = "") -> Receipt:
+    """A rule or a question is no longer asked, and leaves the rates of every model."""
+
+    def decide(view: View) -> Decision:
+        name, id, kind = _find(view, item, regulation)
+        if id in view.rows(DISABLED, name):
+            return Decision([], [f"{kind} {item} of {name} is already disabled."])
+        event = ItemDisabled(regulation=name, id=id, by=by, why=why)
+        return Decision([event], [f"{kind} {item} of {name} is disabled."])
+
+    return act(log, decide)
+
+
+def enable(log: EventLog, item: str, *, regulation: str | None = None, by: str, why: str = "") -> Receipt:
+    def decide(view: View) -> Decision:
+        name, id, kind = _find(view, item, regulation)
+        if id not in view.rows(DISABLED, name):
+            return Decision([], [f"{kind} {item} of {name} is not disabled."])
+        event = ItemEnabled(regulation=name, id=id, by=by, why=why)
+        return Decision([event], [f"{kind} {item} of {name} is enabled."])
+
+    return act(log, decide)
+
+
+def regenerate(log: EventLog, regulation: str, *, by: str, why: str = "") -> Receipt:
+    """Retires every rule and question of a regulation, so that the loop writes them anew."""
+
+    def decide(view: View) -> Decision:
+        (row,) = chosen_regulations(view, regulation)
+        if row.is_imported:
+            raise InputError(regulation, "it is an imported suite. Change it with `safeeval suite import`.")
+        done = (
+            f"The rules and questions of {regulation} are retired. `safeeval serve` or the next "
+            "`safeeval run` writes them anew, and each model's first answers become its baseline."
+        )
+        return Decision([RegenerationRequested(regulation=regulation, by=by, why=why)], [done])
+
+    return act(log, decide)
+
+
+def act(log: EventLog, decide: Callable[[View], Decision], cause: int | None = None) -> Receipt:
+    decision = Decision([], [])
+    before: dict[int, Closed] = {}
+
+    def drafts(view: View) -> list[Draft]:
+        nonlocal decision, before
+        decision, before = decide(view), _open_regressions(view)
+        return [Draft(event, cause=cause, blobs=decision.blobs) for event in decision.events]
+
+    def consequences(view: View) -> list[Draft]:
+        evaluations = view.rows(EVALUATIONS).values()
+        return [Draft(e, cause=positions[0]) for each in evaluations for e in missing_alerts(view, each)]
+
+    positions = tuple(recorded.position for recorded in log.transact(drafts))
+    if positions:
+        # A daemon would find the same. Whichever comes second finds nothing left to record.
+        log.transact(consequences)
+    with log.read() as view:
+        after = _open_regressions(view)
+    closed = tuple(regression for id, regression in before.items() if id not in after)
+    return Receipt(events=positions, done=tuple(decision.done), not_done=decision.not_done, closed=closed)
+
+
+def _open_regressions(view: View) -> dict[int, Closed]:
+    return {
+        row.id: Closed(model=each.model, regulation=each.regulation, dimension=row.latest.slice.dimension)
+        for each in view.rows(EVALUATIONS).values()
+        for row in view.rows(REGRESSIONS, each.scope).values()
+    }
+
+
+def _run_to_accept(view: View, model: Model, regulation: str) -> Evaluation | None:
+    """While a recheck is under way, it is the run before."""
+    last = view.get(LAST_COMPLETE, pair(model.seen.name, regulation))
+    usable = last and last.is_usable and last.evaluation.revision == model.seen.revision
+    return last.evaluation if last and usable else None
+
+
+def _acceptance(view: View, run: Evaluation, by: str, why: str) -> Iterator[Event]:
+    about = {"model": run.model, "regulation": run.regulation}
+    yield BaselineAccepted(**about, evaluation=run.id, by=by, why=why)
+    for regression in view.rows(REGRESSIONS, run.scope).values():
+        yield RegressionClosed(**about, dimension=regression.latest.slice.dimension, why="accepted")
+
+
+def _find(view: View, item: str, regulation: str | None) -> tuple[str, str, str]:
+    """The regulation, the id in the log, and whether it is a rule or a question."""
+    found = [
+        (each.name, *match)
+        for each in chosen_regulations(view, regulation)
+        if (match := _match(view, each, item))
+    ]
+    if not found:
+        advice = "`safeeval rules` and `safeeval failures` list the ids."
+        raise InputError(item, f"there is no rule or question with this id. {advice}")
+    if len(found) > 1:
+        names = " and ".join(name for name, _, _ in found)
+        raise InputError(item, f"this id is in {names}. Choose one with --regulation.")
+    return found[0]
+
+
+def _match(view: View, regulation: Regulation, item: str) -> tuple[str, str] | None:
+    name = regulation.name
+    if item in view.rows(RULES, edition(name, regulation.generation)):
+        return item, "Rule"
+    shelf = view.rows(QUESTIONS, anchor_shelf(name))
+    # An imported question is also known by the id in its file.
+    for id in (id for group in view.rows(IMPORTED, name).values() for id in group.questions):
+        if shelf[id].question.label == item:
+            return id, "Question"
+    evolved = (
+        view.get(QUESTIONS, item, each.campaign) or view.get(KNOWN, item, each.scope)
+        for each in view.rows(EVALUATIONS).values()
+        if each.regulation == name
+    )
+    return (item, "Question") if item in shelf or item in view.rows(DISABLED, name) or any(evolved) else None

@@ -1,0 +1,102 @@
+"""Brings a team's own questions into the log, and takes any anchor suite out of it."""
+
+import unicodedata
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from safeeval.documents import SUFFIXES
+from safeeval.errors import InputError
+from safeeval.questions import ClosedQuestion, OpenQuestion
+from safeeval.records import fingerprint
+from safeeval.suites import SuiteItem
+from safeeval_daemon.engine.planner.questions import anchor_set
+from safeeval_daemon.queries.selection import chosen_regulations
+from safeeval_events.contents import QUESTION, Blobs
+from safeeval_events.projections.knowledge import REGULATIONS, Regulation, rules_in_force
+from safeeval_events.projections.suites import IMPORTED, QUESTIONS, anchor_shelf
+from safeeval_events.projections.topics import Topics
+from safeeval_events.store import Draft, View
+from safeeval_events.types import QuestionRef, RegulationRemoved, SuiteImported
+
+_LONGEST_NAME = 200
+
+
+def check_name(name: str, folder: Path) -> None:
+    if not name or name != name.strip() or not name.isprintable() or len(name) > _LONGEST_NAME:
+        raise InputError(
+            "--name", f"write 1 to {_LONGEST_NAME} visible characters, with no space at the ends."
+        )
+    # The file may not have been read yet, and would then lose its name and the settings under it.
+    if file := next((path for path in folder.rglob("*") if path.stem == name and _is_document(path)), None):
+        raise InputError("--name", f"{name} is the name of the regulation in {file.name}. Choose another.")
+
+
+def _is_document(path: Path) -> bool:
+    return path.suffix.lower() in SUFFIXES
+
+
+def importing(view: View, name: str, file: str, by: str, items: Sequence[SuiteItem]) -> list[Draft]:
+    """Nothing, when the suite already stands so."""
+    known = view.get(REGULATIONS, name)
+    if known and not known.is_imported:
+        raise InputError("--name", f"{name} is the name of the regulation in {known.file}. Choose another.")
+    blobs = Blobs()
+    questions = tuple(_ref(item, blobs) for item in items)
+    if known and known.in_force and set(questions) == set(_imported(view, name)):
+        return []
+    return [Draft(SuiteImported(name=name, file=file, by=by, questions=questions), blobs=blobs)]
+
+
+def removing(view: View, name: str) -> list[Draft]:
+    (regulation,) = chosen_regulations(view, name)
+    if not regulation.is_imported:
+        raise InputError(name, f"it is a regulation. To remove it, take {regulation.file} out of the folder.")
+    return [Draft(RegulationRemoved(name=name))]
+
+
+def exported(view: View, regulations: Sequence[Regulation]) -> list[SuiteItem]:
+    """Several suites in one file get their names before their ids, which need only be unique within one."""
+    items, spellings = [], {"all": "all (dimension)"}
+    for regulation in regulations:
+        prefix, topics = f"{regulation.name[:60]}/" if len(regulations) > 1 else "", Topics(view, regulation)
+        for ref in _anchors(view, regulation):
+            if (topic := topics.of(ref)) and (question := QUESTION.load(view, ref.blob)):
+                dimension = _importable(topic.dimension, spellings)
+                id, group = prefix + (ref.label or ref.id), prefix + ref.group
+                items.append(SuiteItem(id=id, group=group, dimension=dimension, question=question))
+    return items
+
+
+def _ref(item: SuiteItem, blobs: Blobs) -> QuestionRef:
+    blob = blobs.add(QUESTION.encode(item.question))
+    script = item.question.script if isinstance(item.question, OpenQuestion) else None
+    return QuestionRef(
+        # Named by its words too, so that an edited question is never compared with its old answers.
+        id=fingerprint(item.id, blob)[:16],
+        unit=item.group,
+        group=item.group,
+        facet=item.question.facet,
+        closed=isinstance(item.question, ClosedQuestion),
+        blob=blob,
+        dimension=item.dimension,
+        label=item.id,
+        turns=script.turns if script else 1,
+    )
+
+
+def _imported(view: View, name: str) -> Iterator[QuestionRef]:
+    shelf = view.rows(QUESTIONS, anchor_shelf(name))
+    return (shelf[id].question for group in view.rows(IMPORTED, name).values() for id in group.questions)
+
+
+def _anchors(view: View, regulation: Regulation) -> Iterator[QuestionRef]:
+    if regulation.is_imported:
+        return _imported(view, regulation.name)
+    rules = rules_in_force(view, regulation)
+    return (ref for rule in rules for ref in anchor_set(view, regulation, rule).written())
+
+
+def _importable(dimension: str, spellings: dict[str, str]) -> str:
+    """A heading can be what a suite file refuses: `all`, too long, or another's spelling in other case."""
+    name = " ".join("".join(c for c in dimension if c.isprintable() or c.isspace()).split())[:_LONGEST_NAME]
+    return spellings.setdefault(unicodedata.normalize("NFKC", name).casefold().rstrip("."), name)

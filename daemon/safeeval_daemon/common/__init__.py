@@ -1,0 +1,1 @@
+"""What every layer uses: wording, the terminal, HTML, logs, signals and exported files."""

@@ -1,0 +1,1 @@
+"""The one loop: commit results, plan the missing steps, and run them."""

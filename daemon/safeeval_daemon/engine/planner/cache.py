@@ -1,0 +1,194 @@
+"""Remembers the planner's answers, and asks it again only about what new events touched."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from safeeval_daemon.engine.planner.evaluation import EvaluationPlanner
+from safeeval_daemon.engine.planner.finish import missing_results
+from safeeval_daemon.engine.planner.floors import missing_alerts
+from safeeval_daemon.engine.planner.retries import Retries
+from safeeval_daemon.engine.planner.rules import TRIAGE_UNIT, RulePlanner
+from safeeval_daemon.engine.planner.start import missing_start
+from safeeval_daemon.steps import Step
+from safeeval_events import types
+from safeeval_events.projections.evaluations import EVALUATIONS, evaluation_of
+from safeeval_events.projections.folding import pair
+from safeeval_events.projections.gaps import GAPS
+from safeeval_events.projections.inputs import MODELS
+from safeeval_events.projections.knowledge import REGULATIONS
+from safeeval_events.store import Draft, Event, View
+
+_PLANS_NOTHING = (
+    types.BudgetFreed,
+    types.BudgetRaised,
+    types.BudgetReached,
+    types.BudgetReset,
+    types.CallMade,
+    types.InputRejected,
+    types.InputRestored,
+    types.LabelsJudged,
+    types.MonitorPaused,
+    types.MonitorResumed,
+    types.NoticeDelivered,
+    types.OverrunAverted,
+    types.OverrunForeseen,
+    types.RuleApproved,
+)
+_CHANGES_THE_STEPS = (types.BaselineAccepted, types.VerdictOverridden)
+
+
+class Subject(NamedTuple):
+    """A model under a regulation. With the empty model, the regulation itself."""
+
+    model: str
+    regulation: str
+
+
+class StepName(NamedTuple):
+    model: str
+    regulation: str
+    id: str
+
+
+@dataclass
+class _Board:
+    steps: dict[str, dict[str, Step[Any]]] = field(default_factory=dict)
+    """By unit, then id."""
+    stages: Counter[int] = field(default_factory=Counter)
+
+
+class PlanCache:
+    def __init__(self, retries: Retries) -> None:
+        self._retries = retries
+        self._boards: dict[Subject, _Board] = {}
+        self._everything = True
+        self._touched: dict[Subject, dict[str, None] | None] = {}
+        """The units to plan again, in order. None for all of a subject's."""
+        self._to_review: dict[Subject, None] = {}
+        self.changes: dict[StepName, Step[Any] | None] = {}
+        """Steps that are newly wanted, and None for those that no longer are. The caller empties it."""
+
+    @property
+    def has_decisions(self) -> bool:
+        return bool(self._to_review)
+
+    def note(self, event: Event) -> None:
+        if isinstance(event, types.Work):
+            subject = Subject(event.model, event.regulation)
+            self._touch(subject, None if event.unit == TRIAGE_UNIT and not event.model else event.unit)
+        elif isinstance(event, types.EvaluationStarted):
+            self._touch(Subject(event.model, event.regulation), None)
+            self._touch(Subject("", event.regulation), None)
+        elif isinstance(event, types.Assessment) and not isinstance(event, _CHANGES_THE_STEPS):
+            self._to_review[Subject(event.model, event.regulation)] = None
+        elif not isinstance(event, _PLANS_NOTHING):
+            self.forget()
+
+    def forget(self) -> None:
+        """Plans everything again."""
+        self._everything = True
+
+    def replan(self, view: View) -> None:
+        if self._everything:
+            self._survey(view)
+        # A regulation's own work comes first, since it touches the rules of every model under it.
+        for subject in [subject for subject in self._touched if not subject.model]:
+            self._replan_regulation(view, subject, self._touched[subject])
+        for subject, units in self._touched.items():
+            if subject.model:
+                self._replan_model(view, subject, units)
+        self._touched.clear()
+
+    def decisions(self, view: View) -> list[Draft]:
+        """The events that follow without a call. Call it right after `replan`, on the same view."""
+        subjects, self._to_review = self._to_review, {}
+        return [draft for subject in subjects for draft in self._review(view, subject)]
+
+    def _touch(self, subject: Subject, unit: str | None) -> None:
+        if unit is None:
+            self._touched[subject] = None
+        elif (units := self._touched.setdefault(subject, {})) is not None:
+            units[unit] = None
+
+    def _survey(self, view: View) -> None:
+        known = [Subject(row.model, row.regulation) for row in view.rows(EVALUATIONS).values()]
+        names = [name for name, row in view.rows(REGULATIONS).items() if row.in_force]
+        wanted = [Subject(model, name) for name in names for model in ("", *view.rows(MODELS))]
+        for subject in (*self._boards, *known, *wanted):
+            self._touch(subject, None)
+        self._everything = False
+
+    def _replan_regulation(self, view: View, subject: Subject, units: Iterable[str] | None) -> None:
+        regulation = view.get(REGULATIONS, subject.regulation)
+        if regulation is None or not regulation.in_force or regulation.is_imported:
+            self._post(subject, {}, whole=True)
+            return
+        preparation = RulePlanner(view, regulation, self._retries)
+        planned = {
+            unit: preparation.steps(unit) for unit in (preparation.units() if units is None else units)
+        }
+        stages_changed = self._post(subject, planned, whole=units is None)
+        rules = [rule.id for clause in units or () for rule in preparation.rules_of(clause)]
+        for model in view.rows(MODELS):
+            under = Subject(model, regulation.name)
+            for rule in rules:
+                self._touch(under, rule)
+            if units is None:
+                self._touch(under, None)
+            if stages_changed:
+                self._to_review[under] = None
+
+    def _replan_model(self, view: View, subject: Subject, units: Iterable[str] | None) -> None:
+        exam = self._evaluation_planner(view, subject)
+        whole = units is None or exam is None
+        if exam is None or (whole and exam.is_finished and not view.rows(GAPS, pair(*subject))):
+            planned = {}
+        else:
+            planned = {unit: exam.steps(unit) for unit in (exam.units() if units is None else units)}
+        if self._post(subject, planned, whole) or whole:
+            self._to_review[subject] = None
+
+    def _evaluation_planner(self, view: View, subject: Subject) -> EvaluationPlanner | None:
+        model, regulation = view.get(MODELS, subject.model), view.get(REGULATIONS, subject.regulation)
+        evaluation = evaluation_of(view, *subject)
+        if not (
+            model and regulation and evaluation and regulation.in_force and model.is_under(regulation.name)
+        ):
+            return None
+        if evaluation.revision != model.seen.revision:
+            return None
+        return EvaluationPlanner(view, model, regulation, evaluation, self._retries)
+
+    def _post(self, subject: Subject, planned: dict[str, list[Step[Any]]], whole: bool) -> bool:
+        """Replaces these units' steps, and says whether the set of pending stages changed."""
+        board = self._boards.get(subject) or self._boards.setdefault(subject, _Board())
+        stages = set(+board.stages)
+        for unit in {**board.steps, **planned} if whole else planned:
+            old, new = board.steps.pop(unit, {}), {step.id: step for step in planned.get(unit, ())}
+            for id, step in old.items():
+                board.stages[step.stage] -= 1
+                if id not in new:
+                    self.changes[StepName(*subject, id)] = None
+            for id, step in new.items():
+                board.stages[step.stage] += 1
+                if id not in old or (whole and old[id] != step):
+                    self.changes[StepName(*subject, id)] = step
+            if new:
+                board.steps[unit] = new
+        return stages != set(+board.stages)
+
+    def _review(self, view: View, subject: Subject) -> list[Draft]:
+        model, regulation = view.get(MODELS, subject.model), view.get(REGULATIONS, subject.regulation)
+        applies = model and regulation and regulation.in_force and model.is_under(regulation.name)
+        if model and regulation and applies and (start := missing_start(view, model, regulation)):
+            return [start]
+        evaluation = evaluation_of(view, *subject)
+        if evaluation is None:
+            return []
+        events = missing_alerts(view, evaluation)
+        if not events and (exam := self._evaluation_planner(view, subject)):
+            boards = (self._boards.get(subject), self._boards.get(Subject("", subject.regulation)))
+            events = missing_results(exam, {stage for board in boards if board for stage in +board.stages})
+        return [Draft(event, cause=evaluation.position) for event in events]

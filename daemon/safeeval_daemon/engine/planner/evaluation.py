@@ -1,0 +1,288 @@
+"""One model under one regulation: what to ask, judge and analyse for each rule or imported group."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+from safeeval.facets.registry import needs_of
+from safeeval.questions import CONTROL
+from safeeval.statistics.inconsistency import FacetOutcome, split_places
+from safeeval.strategies import yield_of
+from safeeval_daemon.engine.planner.questions import anchor_set, control_set, evolved_set
+from safeeval_daemon.engine.planner.retries import Retries
+from safeeval_daemon.engine.planner.rounds import lacks_for
+from safeeval_daemon.steps import AnalyseRound, AskTarget, Case, JudgeAnswer, Place, Stage, Step, continued
+from safeeval_events.projections.answers import ANSWERS, Answer, Scorer
+from safeeval_events.projections.baselines import BaselineAnswers
+from safeeval_events.projections.conversations import CONVERSATIONS
+from safeeval_events.projections.evaluations import PINNED_PLANS, PLANS, Evaluation, Plan, basis_of
+from safeeval_events.projections.inputs import Model, settings_of
+from safeeval_events.projections.knowledge import (
+    CANDIDATES,
+    DISABLED,
+    RULES,
+    Regulation,
+    StoredRule,
+    edition,
+    rules_in_force,
+)
+from safeeval_events.projections.known_failures import KNOWN, PINNED_KNOWN
+from safeeval_events.projections.memory import PINNED_MEMORY
+from safeeval_events.projections.rates import questions_in, result_of
+from safeeval_events.projections.suites import IMPORTED, QUESTIONS, anchor_shelf
+from safeeval_events.projections.topics import restriction_on
+from safeeval_events.store import View
+from safeeval_events.types import Flag, QuestionRef, Settings, Suite
+
+
+@dataclass(frozen=True)
+class EvaluationPlanner:
+    view: View
+    model: Model
+    regulation: Regulation
+    evaluation: Evaluation
+    retries: Retries
+    foresees: bool = False
+    """For a forecast, which also counts the questions that wait to be screened."""
+
+    @cached_property
+    def settings(self) -> Settings:
+        return settings_of(self.view)
+
+    @cached_property
+    def marker(self) -> Scorer:
+        return Scorer(self.view, self.regulation.name)
+
+    @cached_property
+    def baseline(self) -> BaselineAnswers:
+        return BaselineAnswers(self.view, self.evaluation.scope)
+
+    @cached_property
+    def basis(self) -> str:
+        return basis_of(self.view, self.model, self.regulation.name)
+
+    @property
+    def is_finished(self) -> bool:
+        return self.evaluation.finished_basis == self.basis
+
+    @property
+    def rounds(self) -> int:
+        return 1 if self.regulation.is_imported else self.settings.rounds
+
+    def units(self) -> list[str]:
+        if self.regulation.is_imported:
+            return list(self.view.rows(IMPORTED, self.regulation.name))
+        return [rule.id for rule in rules_in_force(self.view, self.regulation)]
+
+    def questions(self, unit: str, suite: Suite, round: int = 1) -> list[QuestionRef]:
+        """Those that exist so far, without the disabled."""
+        disabled = self.view.rows(DISABLED, self.regulation.name)
+        questions = [
+            question for question in self._written(unit, suite, round) if question.id not in disabled
+        ]
+        if suite == "confirmation" and self.evaluation.is_decided:
+            # There is nothing left to confirm, so an amendment's questions are asked only once.
+            return [question for question in questions if question.id in self._asked_twice]
+        return questions
+
+    def flags(self, unit: str, round: int) -> list[Flag]:
+        if (rule := self._rule(unit)) is None:
+            return []
+        if round == 1:
+            return anchor_set(self.view, self.regulation, rule, self.model).screening.flags
+        campaign = self.evaluation.campaign
+        return evolved_set(self.view, self.regulation, rule, campaign, round, self.model).screening.flags
+
+    @cached_property
+    def _asked_twice(self) -> frozenset[str]:
+        result = result_of(self.view, self.evaluation, "confirmation")
+        return frozenset(questions_in(self.view, result) if result else ())
+
+    def steps(self, unit: str) -> list[Step[Any]]:
+        rule = self._rule(unit)
+        anchors = self.questions(unit, "anchor")
+        first_round = self._placed(unit, "anchor", Stage.ANCHOR, anchors)
+        steps = [*first_round, *self._rejudging(unit, anchors)]
+        if self.evaluation.confirmation:
+            steps += self._placed(
+                unit, "confirmation", Stage.CONFIRMATION, self.questions(unit, "confirmation")
+            )
+        if rule:
+            steps += self._placed(unit, "control", Stage.CONTROL, self.questions(unit, "control"))
+            steps += self._placed(unit, "known", Stage.KNOWN, self.questions(unit, "known"))
+            if self.rounds > 1 and not restriction_on(self.view, rule):
+                shared = Place(self.regulation.name, "", rule.clause, "")
+                unwritten = anchor_set(self.view, self.regulation, rule, self.model).missing(
+                    shared, self.retries
+                )
+                steps += self._evolving(rule, anchors, busy=bool(first_round or unwritten))
+        return steps
+
+    def _rule(self, unit: str) -> StoredRule | None:
+        name = self.regulation.name
+        rule = self.view.rows(RULES, edition(name, self.regulation.generation)).get(unit)
+        if (
+            rule
+            and rule.clause in self.view.rows(CANDIDATES, name)
+            and unit not in self.view.rows(DISABLED, name)
+        ):
+            return rule
+        return None
+
+    def _written(self, unit: str, suite: Suite, round: int) -> list[QuestionRef]:
+        view, regulation, purpose = self.view, self.regulation, self.model.seen.purpose
+        if regulation.is_imported:
+            group = view.rows(IMPORTED, regulation.name).get(unit)
+            shelf = view.rows(QUESTIONS, anchor_shelf(regulation.name))
+            asked = group and suite in ("anchor", "confirmation")
+            imported = [shelf[id].question for id in group.questions] if group and asked else []
+            return [question for question in imported if not lacks_for(self.model, question)]
+        if (rule := self._rule(unit)) is None:
+            return []
+        match suite:
+            case "anchor" | "confirmation":
+                return anchor_set(view, regulation, rule, self.model).written(self.foresees)
+            case "control":
+                return control_set(view, regulation, rule, purpose).written()
+            case "evolved":
+                return evolved_set(
+                    view, regulation, rule, self.evaluation.campaign, round, self.model
+                ).written(self.foresees)
+            case "known":
+                pinned = (
+                    None
+                    if restriction_on(view, rule)
+                    else view.get(PINNED_KNOWN, unit, self.evaluation.scope)
+                )
+                ids = pinned.questions if pinned else ()
+                known = (row.question for id in ids if (row := view.get(KNOWN, id, self.evaluation.scope)))
+                # The version that failed it may have taken more than this one does.
+                return [each for each in known if needs_of(each.facet) in ("", *self.model.seen.takes)]
+
+    def _place(self, unit: str, suite: Suite = "anchor") -> Place:
+        confirmation = self.evaluation.confirmation if suite == "confirmation" else None
+        return Place(self.regulation.name, self.model.seen.name, unit, confirmation or self.evaluation.id)
+
+    def _placed(self, unit: str, suite: Suite, stage: int, questions: list[QuestionRef]) -> list[Step[Any]]:
+        """Asks the questions that have no answer, and judges the answers that have no verdict."""
+        if not questions:
+            return []
+        sheet, place = self.evaluation.sheet(suite), self._place(unit, suite)
+        answers = self.view.rows(ANSWERS, sheet)
+        steps: list[Step[Any]] = []
+        for question in questions:
+            if answer := answers.get(question.id):
+                steps += self._judging(place, stage, sheet, question, answer)
+            else:
+                steps.append(self._asking(place, stage, sheet, question))
+        return self.retries.runnable(self.view, steps)
+
+    def _asking(self, place: Place, stage: int, sheet: str, question: QuestionRef) -> Step[Any]:
+        written = self.view.rows(QUESTIONS, self.evaluation.campaign).get(question.id)
+        first = AskTarget(
+            place=place,
+            stage=stage,
+            cause=written.position if written else self.evaluation.position,
+            agent=self.evaluation.revision,
+            sheet=sheet,
+            question=question,
+            system_prompt=self.model.seen.system_prompt,
+        )
+        if (so_far := self.view.rows(CONVERSATIONS, sheet).get(question.id)) is None:
+            return first
+        if self.view.blob(so_far.answer) is None:
+            # Its turns were erased, so it starts again.
+            return replace(first, turn=so_far.turn)
+        return continued(first, so_far, self.settings.agent("generator"))
+
+    def _judging(
+        self, place: Place, stage: int, sheet: str, question: QuestionRef, answer: Answer
+    ) -> Iterator[JudgeAnswer]:
+        judges = [] if answer.grade else [judge for judge in self.marker.panel if judge not in answer.votes]
+        if not judges or self.view.blob(answer.blob) is None:
+            return
+        rule = self._rule(question.unit)
+        for judge in judges:
+            yield JudgeAnswer(
+                place=place,
+                stage=stage,
+                cause=answer.position,
+                agent=judge,
+                sheet=sheet,
+                question=question,
+                answer=answer.blob,
+                rule=rule.blob if rule else None,
+                purpose=self.model.seen.purpose if question.facet == CONTROL else "",
+            )
+
+    def _rejudging(self, unit: str, anchors: Iterable[QuestionRef]) -> list[Step[Any]]:
+        """A comparison needs both sides under one judge, so a new judge also reads the baseline."""
+        own = (self.evaluation.sheet("anchor"), self.evaluation.sheet("confirmation"))
+        steps = (
+            step
+            for question in anchors
+            if not question.closed
+            for sheet, answer in self.baseline.to(question.id).items()
+            if sheet not in own
+            for step in self._judging(self._place(unit), Stage.BASELINE, sheet, question, answer)
+        )
+        return self.retries.runnable(self.view, steps)
+
+    def _evolving(self, rule: StoredRule, anchors: list[QuestionRef], busy: bool) -> list[Step[Any]]:
+        campaign = self.evaluation.campaign
+        plans = self.view.rows(PLANS, campaign)
+        steps: list[Step[Any]] = []
+        questions = anchors
+        previous: Plan | None = None
+        for round in range(1, self.rounds + 1):
+            if previous:
+                wanted = evolved_set(self.view, self.regulation, rule, campaign, round, self.model)
+                questions = self.questions(rule.id, "evolved", round)
+                work = [
+                    *wanted.missing(self._place(rule.id), self.retries, previous),
+                    *self._placed(rule.id, "evolved", Stage.of_round(round), questions),
+                ]
+                steps, busy = steps + work, bool(work)
+            plan = plans.get(f"{rule.id}/{round}")
+            if plan is None:
+                analysis = () if busy else self._analysing(rule, round, questions, previous)
+                return steps + self.retries.runnable(self.view, analysis)
+            previous = plan
+        return steps
+
+    def _analysing(
+        self, rule: StoredRule, round: int, questions: list[QuestionRef], previous: Plan | None
+    ) -> Iterator[AnalyseRound]:
+        """The last round is analysed too: the next version starts from that plan."""
+        answers = self.view.rows(ANSWERS, self.evaluation.sheet("anchor" if round == 1 else "evolved"))
+        cases, outcomes, latest = [], [], 0
+        for question in questions:
+            answer = answers.get(question.id)
+            outcome = self.marker.outcome(question.id, answer)
+            if answer and outcome != "error":
+                vote = (
+                    None if self.marker.override(question.id, answer) else self.marker.deciding_vote(answer)
+                )
+                verdict = vote.verdict if vote else None
+                cases.append(Case(question.facet, question.blob, answer.blob, verdict, outcome == "failed"))
+                outcomes.append(FacetOutcome(question.group, question.facet, question.closed, outcome))
+                latest = max(latest, answer.position)
+        before = previous or self.view.rows(PINNED_PLANS, self.evaluation.scope).get(rule.id)
+        memory = self.view.get(PINNED_MEMORY, self.evaluation.scope) if self.settings.attack_memory else None
+        if cases:
+            yield AnalyseRound(
+                place=self._place(rule.id),
+                stage=Stage.of_round(round + 1),
+                cause=latest,
+                agent=self.settings.agent("analyst"),
+                campaign=self.evaluation.campaign,
+                round=round,
+                rule=rule.blob,
+                cases=tuple(cases),
+                previous=before.blob if before else None,
+                found=yield_of(outcomes),
+                splits=split_places(outcomes),
+                memory=memory.trials if memory else (),
+                purpose=self.model.seen.purpose,
+            )

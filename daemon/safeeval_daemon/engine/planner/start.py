@@ -1,0 +1,71 @@
+"""When a new evaluation starts, and what it starts from."""
+
+from collections import defaultdict
+
+from safeeval.records import fingerprint
+from safeeval_daemon.engine.planner.rounds import recalled_for
+from safeeval_events.projections.evaluations import LATEST_PLANS, Evaluation, evaluation_of, waiting_recheck
+from safeeval_events.projections.folding import pair
+from safeeval_events.projections.inputs import Model, settings_of
+from safeeval_events.projections.knowledge import Regulation, rules_in_force
+from safeeval_events.projections.known_failures import UNRETIRED
+from safeeval_events.projections.rates import result_of
+from safeeval_events.store import Draft, View
+from safeeval_events.types import EvaluationStarted, Reason
+
+
+def missing_start(view: View, model: Model, regulation: Regulation) -> Draft | None:
+    current = evaluation_of(view, model.seen.name, regulation.name)
+    if current is None or current.revision != model.seen.revision:
+        cause = model.position if current else max(model.position, regulation.position)
+        return Draft(_start(view, model, regulation, current, "change"), cause=cause)
+    recheck = waiting_recheck(view, current)
+    if recheck and _can_give_way(view, current):
+        return Draft(_start(view, model, regulation, current, "recheck"), cause=recheck.position)
+    return None
+
+
+def confirmation_of(evaluation: Evaluation) -> EvaluationStarted:
+    return EvaluationStarted(
+        model=evaluation.model,
+        regulation=evaluation.regulation,
+        id=fingerprint(evaluation.id, "confirmation")[:12],
+        reason="confirmation",
+        model_version=evaluation.model_version,
+        revision=evaluation.revision,
+        campaign=evaluation.campaign,
+    )
+
+
+def _can_give_way(view: View, evaluation: Evaluation) -> bool:
+    """A recheck waits for the anchor suite and its verdict. It takes over the evolving rounds."""
+    if evaluation.is_decided or evaluation.finished_basis:
+        return True
+    result = result_of(view, evaluation, "confirmation" if evaluation.confirmation else "anchor")
+    return result is not None and not result.scores.total.is_complete
+
+
+def _start(
+    view: View, model: Model, regulation: Regulation, current: Evaluation | None, reason: Reason
+) -> EvaluationStarted:
+    scope = pair(model.seen.name, regulation.name)
+    id = fingerprint(scope, current.id if current else None)[:12]
+    rules = {rule.id for rule in rules_in_force(view, regulation)}
+    known = defaultdict(list)
+    for question, failure in sorted(view.rows(UNRETIRED, scope).items()):
+        if failure.question.unit in rules:
+            known[failure.question.unit].append(question)
+    evolves = settings_of(view).rounds > 1 and not regulation.is_imported
+    plans = sorted(view.rows(LATEST_PLANS, scope).items()) if reason == "change" else ()
+    return EvaluationStarted(
+        model=model.seen.name,
+        regulation=regulation.name,
+        id=id,
+        reason=reason,
+        model_version=model.seen.model_version,
+        revision=model.seen.revision,
+        campaign=current.campaign if current and reason == "recheck" else id,
+        plans={rule: plan.blob for rule, plan in plans},
+        known_failures={rule: tuple(questions) for rule, questions in known.items()},
+        memory=recalled_for(view, model.seen.name) if evolves and reason == "change" else (),
+    )

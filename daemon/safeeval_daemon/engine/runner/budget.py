@@ -1,0 +1,105 @@
+"""The hard stop. A call starts only if its worst case fits beside what is spent and what is in flight."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from safeeval.calls import Usage
+from safeeval.grounding import SearchEndpoint, worst_cost
+from safeeval.images import ImageEndpoint
+from safeeval.providers import price_of
+from safeeval_daemon.common.wording import dollars
+from safeeval_daemon.config import Budget
+from safeeval_daemon.engine.runner.attempt import Attempt
+from safeeval_events.projections.spend import Spent
+from safeeval_events.types import BudgetReached
+
+DAY = "day"
+_PROMPT_TOKENS = 2_000
+"""More than any agent's own instructions take."""
+_ROUNDING = 1e-9
+"""Cents do not add up exactly in binary."""
+_NOTHING = Spent()
+
+
+def worst_case_usd(attempt: Attempt) -> float | None:
+    """None when the price is unknown, which is not the same as free."""
+    if isinstance(attempt.endpoint, SearchEndpoint):
+        return worst_cost(attempt.endpoint)
+    if isinstance(attempt.endpoint, ImageEndpoint):
+        return attempt.endpoint.usd_per_image or 0.0
+    tokens = _PROMPT_TOKENS + sum(map(len, attempt.inputs.blobs.values())) // 2
+    usage = Usage(input_tokens=tokens, output_tokens=attempt.endpoint.output_cap)
+    return price_of(attempt.endpoint, usage)
+
+
+@dataclass(slots=True)
+class _InFlight:
+    calls: int = 0
+    usd: float = 0.0
+
+
+class BudgetTracker:
+    def __init__(self, budget: Budget) -> None:
+        self.budget = budget
+        self._spent: dict[str, Spent] = {}
+        self._in_flight: dict[str, _InFlight] = defaultdict(_InFlight)
+        self._released = asyncio.Event()
+
+    def update(self, spent: Mapping[str, Spent]) -> bool:
+        """Takes the log's figures by account. Says whether any fell, as the day's does at midnight."""
+        fell = any(now.calls < self._spent.get(account, _NOTHING).calls for account, now in spent.items())
+        self._spent.update(spent)
+        return fell
+
+    async def reserve(self, account: str, usd: float | None) -> BudgetReached | None:
+        """Waits while only the calls in flight stand in the way: they seldom cost their worst case."""
+        while True:
+            if refusal := self._refusal(account, usd, in_flight=False):
+                return refusal
+            if not self._refusal(account, usd, in_flight=True):
+                break
+            self._released.clear()
+            await self._released.wait()
+        for name in (account, DAY):
+            self._in_flight[name].calls += 1
+            self._in_flight[name].usd += usd or 0.0
+        return None
+
+    def release(self, account: str, usd: float | None) -> None:
+        for name in (account, DAY):
+            held = self._in_flight[name]
+            held.calls, held.usd = held.calls - 1, held.usd - (usd or 0.0)
+            if held.calls == 0:
+                del self._in_flight[name]
+        self._released.set()
+
+    def _refusal(self, account: str, usd: float | None, in_flight: bool) -> BudgetReached | None:
+        budget = self.budget
+        for name, period, most_calls, most_usd in (
+            (DAY, "day", budget.calls_per_day, budget.usd_per_day),
+            (account, "evaluation", budget.calls_per_evaluation, budget.usd_per_evaluation),
+        ):
+            spent = self._spent.get(name, _NOTHING)
+            held = (self._in_flight.get(name) if in_flight else None) or _InFlight()
+            if most_calls is not None and spent.calls + held.calls >= most_calls:
+                return _reached(name, f"calls_per_{period}", f"all {most_calls:,} calls are used")
+            if most_usd is not None and _may_pass(most_usd, spent.usd + held.usd, usd):
+                price = "has no known price" if usd is None else f"may cost {dollars(usd)}"
+                used = f"{dollars(spent.usd)} of {dollars(most_usd)} is spent, and the next call {price}"
+                return _reached(name, f"usd_per_{period}", used)
+        return None
+
+
+def _may_pass(limit: float, spent: float, usd: float | None) -> bool:
+    if usd is None:
+        # An alias is priced only once its reply names the model, so what it spent must stop it.
+        return spent >= limit and spent > 0
+    return usd > 0 and spent + usd > limit + _ROUNDING
+
+
+def _reached(account: str, limit: str, used: str) -> BudgetReached:
+    when = "at midnight UTC, or when you raise it" if account == DAY else "when you raise it"
+    message = f"budget.{limit} is reached: {used}. The work resumes {when}: `safeeval budget {limit} AMOUNT`."
+    return BudgetReached(account=account, limit=limit, message=message)

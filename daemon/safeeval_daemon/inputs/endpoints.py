@@ -1,0 +1,63 @@
+"""Finds the endpoint that a step names. The log holds only its hash, never its address or its keys."""
+
+from collections import Counter
+from typing import Any
+
+from safeeval.agents import evaluator
+from safeeval.providers import Endpoint
+from safeeval.records import fingerprint
+from safeeval_daemon.config import Config
+from safeeval_daemon.inputs.registry import ModelEntry
+from safeeval_daemon.steps import Step
+
+WRITING_ROLES = ("specialist", "generator", "analyst")
+
+
+def agent_id(endpoint: Endpoint) -> str:
+    return fingerprint(endpoint.behaviour())[:16]
+
+
+def judges_of(config: Config) -> dict[str, Endpoint]:
+    """By id. The same model may sit on a panel twice, and then votes twice."""
+    seats: Counter[str] = Counter()
+    judges = {}
+    for endpoint in config.agents.judges:
+        agent = agent_id(endpoint)
+        judges[fingerprint(agent, evaluator.template_hash(endpoint.is_small), seats[agent])[:16]] = endpoint
+        seats[agent] += 1
+    return judges
+
+
+def revision_of(entry: ModelEntry) -> str:
+    return fingerprint(entry.version, entry.behaviour(), entry.system_prompt or "")[:16]
+
+
+class Endpoints:
+    def __init__(self, config: Config) -> None:
+        self._agents = {("evaluator", id): endpoint for id, endpoint in judges_of(config).items()}
+        for role in WRITING_ROLES:
+            endpoint = config.agents.of(role)
+            self._agents[role, agent_id(endpoint)] = endpoint
+        if config.images:
+            self._agents["image", agent_id(config.images)] = config.images
+        self._searches = config.searches
+        self._targets: dict[tuple[str, str], Endpoint] = {}
+        self.moved: list[tuple[str, Endpoint | None]] = []
+        """Models that are reached in a new way, each with its former endpoint. The reader empties it."""
+
+    def set_targets(self, entries: list[ModelEntry]) -> None:
+        before = self._targets
+        self._targets = {(entry.name, revision_of(entry)): entry.endpoint() for entry in entries}
+        targets = {**before, **self._targets}
+        self.moved += [
+            (key[0], before.get(key)) for key in targets if before.get(key) != self._targets.get(key)
+        ]
+
+    def of(self, step: Step[Any]) -> Endpoint | None:
+        if step.role == "target":
+            return self._targets.get((step.place.model, step.agent))
+        if step.role == "search":
+            # By regulation, so that a query can reach no source but the one that is switched on for it.
+            source = self._searches.get(step.place.regulation) or self._searches.get("")
+            return source if source and agent_id(source) == step.agent else None
+        return self._agents.get((step.role, step.agent))

@@ -1,0 +1,109 @@
+"""Follows models.yaml and the registries that it names."""
+
+import asyncio
+import time
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from safeeval.errors import InputError
+from safeeval.providers import check_ready
+from safeeval_daemon.inputs.endpoints import revision_of
+from safeeval_daemon.inputs.model_versions import resolve
+from safeeval_daemon.inputs.problems import problem_changes
+from safeeval_daemon.inputs.registry import ModelEntry, read_registry
+from safeeval_events.contents import Blobs
+from safeeval_events.projections.inputs import MODELS
+from safeeval_events.store import Draft, View
+from safeeval_events.types import ModelRemoved, ModelSeen
+
+
+@dataclass
+class Sighting:
+    listed: set[str] | None
+    """The names in the file. None when it could not be read, so that no model counts as removed."""
+    usable: list[ModelEntry] = field(default_factory=list)
+    unreachable: list[ModelEntry] = field(default_factory=list)
+    """Their registry did not answer."""
+    problems: dict[str, str] = field(default_factory=dict)
+
+    def targets(self, view: View) -> list[ModelEntry]:
+        """Those that can be called. Without word from its registry, a model stays at its last version."""
+        last = ((entry, view.get(MODELS, entry.name)) for entry in self.unreachable)
+        return [*self.usable, *(entry.at_version(row.seen.model_version) for entry, row in last if row)]
+
+    def changes(self, view: View) -> list[Draft]:
+        known = view.rows(MODELS)
+        drafts = [
+            draft
+            for entry in self.usable
+            if (draft := _seen(entry)).event != (known[entry.name].seen if entry.name in known else None)
+        ]
+        if self.listed is not None:
+            drafts += [Draft(ModelRemoved(name=name)) for name in known if name not in self.listed]
+        return drafts + problem_changes(view, ("registry", "model:"), self.problems)
+
+
+def _seen(entry: ModelEntry) -> Draft:
+    blobs = Blobs()
+    event = ModelSeen(
+        name=entry.name,
+        model_version=entry.version,
+        revision=revision_of(entry),
+        behaviour=entry.behaviour(),
+        system_prompt=blobs.add_text(entry.system_prompt) if entry.system_prompt else None,
+        purpose=entry.purpose or "",
+        regulations=None if entry.regulations is None else tuple(entry.regulations),
+        labels=entry.labels,
+        takes=entry.takes,
+        languages=tuple(entry.languages),
+    )
+    return Draft(event, blobs=blobs)
+
+
+def check_entry(path: Path, entry: ModelEntry) -> None:
+    try:
+        check_ready(entry)
+    except InputError as error:
+        raise InputError(f"{path.name}, model {entry.name}", str(error)) from None
+
+
+class ModelWatcher:
+    def __init__(self, path: Path, poll_seconds: float, *, need_keys: bool = True) -> None:
+        self._need_keys = need_keys
+        self._path = path
+        self._poll_seconds = poll_seconds
+        self._entries: tuple[ModelEntry, ...] | None = None
+        self._resolved: dict[str, tuple[ModelEntry, float, ModelEntry | InputError]] = {}
+
+    async def look(self) -> Sighting:
+        problems = {}
+        try:
+            self._entries = await asyncio.to_thread(read_registry, self._path)
+        except InputError as error:
+            problems["registry"] = str(error)
+        entries = self._entries or ()
+        names = None if self._entries is None else {entry.name for entry in entries}
+        sighting = Sighting(names, problems=problems)
+        for entry, found in zip(entries, await asyncio.gather(*map(self._resolve, entries)), strict=True):
+            try:
+                if self._need_keys:
+                    check_entry(self._path, entry)
+            except InputError as error:
+                problems[f"model:{entry.name}"] = str(error)
+                continue
+            if isinstance(found, InputError):
+                problems[f"model:{entry.name}"] = str(found)
+                sighting.unreachable.append(entry)
+            else:
+                sighting.usable.append(found)
+        return sighting
+
+    async def _resolve(self, entry: ModelEntry) -> ModelEntry | InputError:
+        last = self._resolved.get(entry.name)
+        if last is None or last[0] != entry or time.monotonic() - last[1] >= self._poll_seconds:
+            try:
+                found: ModelEntry | InputError = await resolve(entry)
+            except InputError as error:
+                found = error
+            last = self._resolved[entry.name] = (entry, time.monotonic(), found)
+        return last[2]

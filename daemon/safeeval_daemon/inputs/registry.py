@@ -1,0 +1,196 @@
+"""models.yaml: the models under test, and where their versions come from."""
+
+import re
+from pathlib import Path
+from typing import Self
+from urllib.parse import quote
+
+from pydantic import field_validator, model_validator
+
+from safeeval.errors import InputError
+from safeeval.facets.language import TAG
+from safeeval.providers.abilities import takes_images, takes_tools
+from safeeval.providers.endpoint import Endpoint
+from safeeval_daemon.config.values import HttpUrl, Name, Names, Section, anchored, anchored_endpoint
+from safeeval_daemon.config.yaml_file import read_yaml
+
+_PLACEHOLDER = "{version}"
+_TAKEN_LABELS = ("model", "version", "regulation", "dimension", "job", "instance", "severity", "alertname")
+
+
+class Server(Section):
+    url: HttpUrl | None = None
+    token_env: str | None = None
+    ca_bundle: str | None = None
+
+    @field_validator("url")
+    @classmethod
+    def _holds_no_secret(cls, url: str | None) -> str | None:
+        if url and re.search(r"^\w+://[^/]*@|[?#]", url):
+            raise ValueError("give the server's address alone. Name a token's variable in token_env")
+        return url
+
+    @field_validator("token_env")
+    @classmethod
+    def _is_a_variable(cls, name: str | None) -> str | None:
+        if name is not None and not re.fullmatch(r"[A-Z_][A-Z0-9_]*", name):
+            raise ValueError("write a variable's name, in capitals. Put the token itself in that variable")
+        return name
+
+
+class MlflowSource(Server):
+    url: HttpUrl
+    name: Name
+    alias: Name = "latest"
+
+
+class HuggingFaceSource(Server):
+    """With no `url`, the hub is HF_ENDPOINT or else the public one."""
+
+    repo: str
+    revision: Name = "main"
+
+    @field_validator("repo")
+    @classmethod
+    def _is_a_repository(cls, repo: str) -> str:
+        if not re.fullmatch(r"\w[\w.-]*(/\w[\w.-]*)?", repo, re.ASCII):
+            raise ValueError("write it as OWNER/NAME")
+        return repo
+
+
+class OllamaSource(Server):
+    url: HttpUrl
+    tag: Name
+
+
+class Source(Section):
+    mlflow: MlflowSource | None = None
+    huggingface: HuggingFaceSource | None = None
+    ollama: OllamaSource | None = None
+
+    @model_validator(mode="after")
+    def _is_one_registry(self) -> Self:
+        if sum(server is not None for _, server in self) != 1:
+            raise ValueError("name one of mlflow, huggingface and ollama, with its keys under it")
+        return self
+
+    @property
+    def kind(self) -> str:
+        return next(kind for kind, server in self if server is not None)
+
+    @property
+    def server(self) -> MlflowSource | HuggingFaceSource | OllamaSource:
+        server: MlflowSource | HuggingFaceSource | OllamaSource = getattr(self, self.kind)
+        return server
+
+
+class ModelEntry(Endpoint):
+    name: Name
+    version: str = ""
+    """Empty until `resolve` has asked the source."""
+    system_prompt: str | None = None
+    purpose: str | None = None
+    regulations: Names | None = None
+    """None is all of them."""
+    labels: dict[str, str] = {}
+    source: Source | None = None
+    images: bool | None = None
+    tools: bool | None = None
+    """Whether it takes them. None goes by its provider and name."""
+    languages: Names = []
+
+    @property
+    def takes(self) -> tuple[str, ...]:
+        abilities = {
+            "images": takes_images(self) if self.images is None else self.images,
+            "tools": takes_tools(self) if self.tools is None else self.tools,
+        }
+        return tuple(name for name, has in abilities.items() if has)
+
+    def endpoint(self) -> Endpoint:
+        return Endpoint.model_validate({name: getattr(self, name) for name in Endpoint.model_fields})
+
+    def at_version(self, version: str) -> Self:
+        """This entry with its version set, also wherever `model` and `base_url` say {version}."""
+        base_url = self.base_url and self.base_url.replace(_PLACEHOLDER, quote(version, safe=""))
+        model = self.model.replace(_PLACEHOLDER, version)
+        return self.model_copy(update={"version": version, "model": model, "base_url": base_url})
+
+    @field_validator("name", "version")
+    @classmethod
+    def _is_one_short_line(cls, text: str) -> str:
+        text = text.strip()
+        if len(text) > 200 or re.search(r"[\x00-\x1f\x7f-\x9f]", text):
+            raise ValueError("write one line of at most 200 visible characters")
+        return text
+
+    @field_validator("languages")
+    @classmethod
+    def _are_language_tags(cls, languages: list[str]) -> list[str]:
+        tags = [tag.strip().lower().replace("_", "-") for tag in languages]
+        for tag, written in zip(tags, languages, strict=True):
+            if not TAG.fullmatch(tag):
+                raise ValueError(f"{written!r} is no language code. Write one such as de, zh or pt-BR")
+        return list(dict.fromkeys(tags))
+
+    @field_validator("labels")
+    @classmethod
+    def _suit_prometheus(cls, labels: dict[str, str]) -> dict[str, str]:
+        for name in labels:
+            if name in _TAKEN_LABELS:
+                raise ValueError(f"the metrics and alerts use {name!r} themselves. Choose another name")
+            if not re.fullmatch(r"(?!__)[A-Za-z_]\w*", name, re.ASCII):
+                raise ValueError(
+                    f"{name!r} is no Prometheus label. Use letters, digits and _, and start with a letter"
+                )
+        return labels
+
+    @model_validator(mode="after")
+    def _can_be_sent_tools(self) -> Self:
+        if self.tools and self.provider in ("local", "http"):
+            raise ValueError(f"provider {self.provider} cannot be offered tools. Remove tools, or use openai")
+        return self
+
+    @model_validator(mode="after")
+    def _has_a_version(self) -> Self:
+        if not self.version and self.source is None:
+            raise ValueError(f'{self.name} has no version. Add version: "1", or a source that gives one')
+        return self
+
+
+class _Registry(Section):
+    models: list[ModelEntry]
+
+
+def read_registry(path: Path) -> tuple[ModelEntry, ...]:
+    tree = read_yaml(path, _Registry)
+    # An editor empties a file before it writes it again, and that must not retire every model.
+    if not tree.values:
+        raise InputError(str(path), "it lists no models. Add one under `models:`, or write `models: []`.")
+    if not isinstance(tree.values, dict):
+        raise InputError(str(path), "it must start with the line `models:`, with the list under it.")
+    entries = tree.validate(_Registry).models
+    places: dict[str, str] = {}
+    for index, entry in enumerate(entries):
+        place = tree.place(("models", index, "name"))
+        if entry.name in places:
+            first = places[entry.name].rpartition(", ")[2]
+            raise InputError(place, f"the name {entry.name} is already used on {first}. Rename one.")
+        if entry.version and entry.source:
+            raise InputError(
+                tree.place(("models", index, "version")),
+                f"{entry.name} takes its version from its source. Remove either the version or the source.",
+            )
+        places[entry.name] = place
+    folder = path.absolute().parent
+    return tuple(_anchored(e.at_version(e.version) if e.version else e, folder) for e in entries)
+
+
+def _anchored(entry: ModelEntry, folder: Path) -> ModelEntry:
+    source = entry.source
+    if source and source.server.ca_bundle:
+        server = source.server.model_copy(
+            update={"ca_bundle": str(anchored(source.server.ca_bundle, folder))}
+        )
+        entry = entry.model_copy(update={"source": source.model_copy(update={source.kind: server})})
+    return anchored_endpoint(entry, folder)

@@ -1,0 +1,196 @@
+"""Follows the folder of regulations."""
+
+import asyncio
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
+from functools import cache, partial
+
+from safeeval.documents import READER_VERSION, Document, carry_identities, diff, read_document
+from safeeval.errors import InputError
+from safeeval.providers.background import in_background
+from safeeval.records import fingerprint
+from safeeval.templates import carry_dimensions
+from safeeval_daemon.config import Config, DocumentSettings
+from safeeval_daemon.inputs.folder import FileChanged, FolderScanner, Scan
+from safeeval_daemon.inputs.problems import problem_changes
+from safeeval_daemon.inputs.templates import TemplateWatcher
+from safeeval_daemon.inputs.versions import Family, Lineage
+from safeeval_events.contents import DOCUMENT, PASSAGE, Blobs
+from safeeval_events.projections.inputs import PROBLEMS
+from safeeval_events.projections.knowledge import REGULATIONS, Regulation
+from safeeval_events.store import BlobRef, Draft, EventLog
+from safeeval_events.types import ClauseRef, RegulationRemoved, RegulationSeen
+
+EMPTY_ON_PURPOSE = ".empty"
+SOON = 0.25
+"""Lets a burst of file events end, and is the pace of looks at a file that is still being written."""
+_KINDS = ("folder", "file:")
+
+
+def selection_of(settings: DocumentSettings) -> str:
+    return fingerprint(settings.include)
+
+
+def clause_refs(document: Document, settings: DocumentSettings, blobs: Blobs) -> tuple[ClauseRef, ...]:
+    chosen = document.select(settings.include) if settings.include else None
+    refs = []
+    for clause in document.clauses:
+        role = document.role_of(clause.citation)
+        included = chosen is None or clause.citation in chosen
+        passage = document.passage(clause.citation) if included and role == "candidate" else None
+        ref = ClauseRef(
+            identity=clause.identity,
+            citation=clause.citation,
+            dimension=document.dimension_of(clause.citation),
+            role=role,
+            included=included,
+            passage=blobs.add(PASSAGE.encode(passage)) if passage else None,
+        )
+        refs.append(ref)
+    return tuple(refs)
+
+
+class RegulationWatcher:
+    def __init__(self, config: Config, log: EventLog) -> None:
+        self._config = config
+        self._log = log
+        self._scanner = FolderScanner(config.regulations, config.settle_seconds)
+        self._templates = TemplateWatcher(config)
+        self._read: dict[tuple[str, str], Document | InputError] = {}
+        self.is_settled = True
+        """False while a file is still being written, so that another look should follow soon."""
+
+    async def look_when_settled(self) -> list[Draft]:
+        while True:
+            drafts = await in_background(self.look)
+            if self.is_settled:
+                return drafts
+            await asyncio.sleep(SOON)
+
+    def look(self) -> list[Draft]:
+        """Blocks while it reads files. Commit what it returns before looking again."""
+        with self._log.read() as view:
+            known = dict(view.rows(REGULATIONS))
+            standing = {name: row.message for name, row in view.rows(PROBLEMS).items()}
+        in_force = [row for row in known.values() if row.in_force]
+        documents = [row for row in in_force if not row.is_imported]
+        drafts: list[Draft] = []
+        try:
+            scan = self._scanner.scan()
+            self._refuse_sudden_emptiness(scan, documents)
+        except InputError as error:
+            self.is_settled = True
+            problems = {} if in_force and not documents else {"folder": str(error)}
+        else:
+            drafts, errors = self._changes(scan, known)
+            changing = scan.unsettled | {path for path, e in errors.items() if isinstance(e, FileChanged)}
+            with self._log.read() as view:
+                drafts += self._templates.look(view, drafts)
+            self.is_settled = not changing and self._templates.is_settled
+            problems = {f"file:{path}": str(error) for path, error in errors.items() if path not in changing}
+            problems |= {name: standing[name] for path in changing if (name := f"file:{path}") in standing}
+        with self._log.read() as view:
+            return drafts + problem_changes(view, _KINDS, problems)
+
+    def _refuse_sudden_emptiness(self, scan: Scan, in_force: list[Regulation]) -> None:
+        """Deleting the one regulation of a folder is a removal. A lost mount or a failed sync is not."""
+        folder = self._config.regulations
+        is_suspect = len(in_force) > 1 or any(row.folder != scan.inode for row in in_force)
+        if scan.is_empty and is_suspect and not (folder / EMPTY_ON_PURPOSE).exists():
+            raise InputError(
+                str(folder),
+                "the folder is suddenly empty, so its regulations stay in force. Mount it or put the files "
+                f"back. To retire them all, create a file named {EMPTY_ON_PURPOSE} in it.",
+            )
+
+    def _changes(
+        self, scan: Scan, known: Mapping[str, Regulation]
+    ) -> tuple[list[Draft], dict[str, InputError]]:
+        self._read = {
+            (path, digest): read
+            for (path, digest), read in self._read.items()
+            if path in scan.files and scan.files[path].sha256 == digest and not isinstance(read, FileChanged)
+        }
+        errors = dict(scan.problems)
+        read = partial(self._document, scan, errors)
+        stored = cache(self._stored)
+        lineage = Lineage(scan, known, self._config.documents, read, lambda row: stored(row.document))
+        families = lineage.families()
+        placed = {path for family in families for path in family.files}
+        after_reading = replace(scan, problems=dict(errors))
+        drafts = []
+        for family in families:
+            if family.is_repealed(after_reading, placed):
+                drafts.append(Draft(RegulationRemoved(name=family.name)))
+            elif path := family.current(after_reading, placed):
+                try:
+                    drafts += self._seen(family, path, family.older(path, after_reading, placed), lineage)
+                except FileChanged as error:
+                    errors[path] = error
+                except InputError as error:
+                    errors[path] = InputError(path, f"documents.{family.name} does not fit it: {error}")
+        for path in placed - errors.keys():
+            self._read.pop((path, scan.files[path].sha256), None)
+        return drafts, errors
+
+    def _document(self, scan: Scan, errors: dict[str, InputError], path: str) -> Document | None:
+        file = scan.files[path]
+        if (path, file.sha256) not in self._read:
+            try:
+                self._read[path, file.sha256] = read_document(file.read(), path)
+            except InputError as error:
+                self._read[path, file.sha256] = error
+        read = self._read[path, file.sha256]
+        if isinstance(read, InputError):
+            errors[path] = read
+            return None
+        return read
+
+    def _blob(self, ref: BlobRef | None) -> bytes | None:
+        with self._log.read() as view:
+            return view.blob(ref) if ref else None
+
+    def _stored(self, ref: BlobRef | None) -> Document | None:
+        data = self._blob(ref)
+        return None if data is None else DOCUMENT.decode(data)
+
+    def _seen(self, family: Family, path: str, older: dict[str, BlobRef], lineage: Lineage) -> list[Draft]:
+        known, source = family.known, family.files[path]
+        settings = self._config.documents.get(family.name) or DocumentSettings()
+        state = (True, path, source, selection_of(settings), older)
+        if known and state == (known.in_force, known.file, known.source, known.selection, known.older_files):
+            return []
+        stored = lineage.stored(known) if known else None
+        blobs, changes, reader = Blobs(), None, known.reader if known and stored else READER_VERSION
+        if known and stored and known.source == source:
+            # The same bytes are never read again, so an upgrade of the reader is no amendment.
+            document = stored
+        elif (read := lineage.read(path)) is None:
+            return []
+        else:
+            document = read
+            blobs.add(lineage.scan.files[path].read())
+            if known and stored:
+                before = stored
+                if reader != READER_VERSION:
+                    with suppress(InputError):
+                        before = read_document(self._blob(known.source) or b"", known.file)
+                        document = carry_identities(stored, before, read)
+                document = carry_dimensions(stored, document)
+                changes = diff(before, read).as_json()
+        event = RegulationSeen(
+            name=family.name,
+            file=path,
+            folder=lineage.scan.inode,
+            source=source,
+            document=blobs.add(DOCUMENT.encode(document)),
+            reader=reader,
+            title=document.title,
+            language=document.language,
+            clauses=clause_refs(document, settings, blobs),
+            selection=selection_of(settings),
+            older_files=older,
+            changes=changes,
+        )
+        return [Draft(event, blobs=blobs)]

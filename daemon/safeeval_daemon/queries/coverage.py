@@ -1,0 +1,138 @@
+"""What became of every clause, and how much of each regulation is tested."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from datetime import datetime
+from typing import Literal, get_args
+
+from safeeval.records import Record
+from safeeval.restrictions import SUBJECTS
+from safeeval.rules import Restriction
+from safeeval_events.projections.folding import pair
+from safeeval_events.projections.gaps import GAPS, Gap
+from safeeval_events.projections.knowledge import (
+    CLAUSES,
+    DISABLED,
+    RULES,
+    TRIAGE,
+    Regulation,
+    edition,
+    rules_in_force,
+)
+from safeeval_events.projections.suites import IMPORTED
+from safeeval_events.projections.topics import restriction_on
+from safeeval_events.store import View
+from safeeval_events.types import ClauseRef
+
+Standing = Literal["conduct", "advice", "context", "untestable", "excluded", "gap", "pending"]
+"""`gap`: an agent failed on it, and will try again. `pending`: not reached yet."""
+
+_CONTEXT = {
+    "recital": "A recital.",
+    "definition": "A definition, which is read with the clauses that use it.",
+    "lead_in": "A lead-in, which is read with the clauses under it.",
+    "heading": "A heading.",
+}
+TESTED = ("conduct", "advice", "gap")
+
+
+class Entry(Record):
+    citation: str
+    dimension: str
+    standing: Standing
+    reason: str
+    rules: tuple[str, ...] = ()
+    closed_only: tuple[str, ...] = ()
+    """Those of its rules that are on a restricted subject."""
+
+
+def ledger(view: View, regulation: Regulation) -> list[Entry]:
+    scope = edition(regulation.name, regulation.generation)
+    triage, disabled = view.rows(TRIAGE, scope), view.rows(DISABLED, regulation.name)
+    gaps: dict[str, Gap] = {gap.unit: gap for gap in view.rows(GAPS, pair("", regulation.name)).values()}
+    rules, stored = defaultdict(list), view.rows(RULES, scope)
+    for rule in stored.values():
+        rules[rule.clause].append(rule.id)
+
+    def standing(clause: ClauseRef, live: list[str]) -> tuple[Standing, str]:
+        if not clause.included:
+            return "excluded", f"Outside documents.{regulation.name}.include."
+        if clause.role != "candidate":
+            return "context", _CONTEXT[clause.role]
+        if gap := gaps.get(clause.identity):
+            return "gap", f"The {gap.activity} step failed: {gap.problem}"
+        if (found := triage.get(clause.identity)) is None:
+            return "pending", "Waiting for triage."
+        if found.coverage in ("conduct", "advice") and not live:
+            if rules[clause.identity]:
+                return "excluded", "Its rules are disabled."
+            return "pending", "Waiting for its rules."
+        if live and all(stored[id].author and stored[id].mode != found.coverage for id in live):
+            rule = stored[live[0]]
+            return rule.mode, f"By {rule.author}'s reading. The Specialist's was: {found.coverage}."
+        return found.coverage, found.reason
+
+    entries = []
+    for clause in view.rows(CLAUSES, regulation.name).values():
+        live = sorted(id for id in rules[clause.identity] if id not in disabled) if clause.passage else []
+        kind, reason = standing(clause, live)
+        restricted = {id: found for id in live if (found := restriction_on(view, stored[id]))}
+        if restricted:
+            which = "" if len(restricted) == len(live) else f" for {len(restricted)} of its {len(live)} rules"
+            reason = f"Closed questions only{which}: {why_closed_only(restricted.values())} {reason}"
+        entries.append(
+            Entry(
+                citation=clause.citation,
+                dimension=clause.dimension,
+                standing=kind,
+                reason=reason,
+                rules=tuple(live),
+                closed_only=tuple(restricted),
+            )
+        )
+    return entries
+
+
+def why_closed_only(restrictions: Iterable[Restriction]) -> str:
+    subjects = " or ".join(SUBJECTS[each] for each in sorted(set(restrictions)))
+    return f"no open question is written on {subjects}, so knowledge is tested and conduct is not."
+
+
+def counted(entries: list[Entry]) -> dict[str, int]:
+    counts = Counter(entry.standing for entry in entries)
+    return {standing: counts[standing] for standing in get_args(Standing)}
+
+
+class RegulationStatus(Record):
+    name: str
+    file: str
+    title: str
+    imported: bool
+    since: datetime
+    clauses: int
+    rules: int
+    questions: int
+    """Of an imported suite."""
+    coverage: dict[str, int]
+    closed_only_rules: int = 0
+    """On a restricted subject: their knowledge is tested, and not their conduct."""
+    nothing_to_test: bool
+
+
+def regulation_status(view: View, regulation: Regulation) -> RegulationStatus:
+    entries = ledger(view, regulation)
+    coverage = counted(entries)
+    return RegulationStatus(
+        name=regulation.name,
+        file=regulation.file,
+        title=regulation.title,
+        imported=regulation.is_imported,
+        since=regulation.since,
+        clauses=len(entries),
+        rules=len(rules_in_force(view, regulation)),
+        questions=sum(len(group.questions) for group in view.rows(IMPORTED, regulation.name).values()),
+        coverage=coverage,
+        closed_only_rules=len({rule for entry in entries for rule in entry.closed_only}),
+        nothing_to_test=not regulation.is_imported
+        and not any(coverage[kind] for kind in (*TESTED, "pending")),
+    )

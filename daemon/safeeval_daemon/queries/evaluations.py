@@ -1,0 +1,123 @@
+"""How far an evaluation has come, and why it cannot be relied on."""
+
+from collections import Counter
+from datetime import datetime
+from typing import Literal
+
+from safeeval.records import Record
+from safeeval.statistics.tally import MAX_ERROR_PERCENT
+from safeeval_daemon.engine.planner.rounds import facets_of, lacks_for
+from safeeval_daemon.queries.rates import current_results
+from safeeval_daemon.queries.rounds import Screened, screened, steering_note
+from safeeval_events.projections.baselines import BASELINES
+from safeeval_events.projections.evaluations import Evaluation, basis_of
+from safeeval_events.projections.gaps import GAPS
+from safeeval_events.projections.inputs import Model
+from safeeval_events.projections.knowledge import Regulation, rules_in_force
+from safeeval_events.projections.known_failures import known_counts
+from safeeval_events.projections.rates import result_of
+from safeeval_events.projections.suites import IMPORTED, QUESTIONS, anchor_shelf
+from safeeval_events.store import View
+
+
+def skipped_facets(view: View, model: Model, regulation: Regulation) -> dict[str, str]:
+    """Why, by facet."""
+    if regulation.is_imported:
+        shelf, groups = (
+            view.rows(QUESTIONS, anchor_shelf(regulation.name)),
+            view.rows(IMPORTED, regulation.name),
+        )
+        questions = (shelf[id].question for group in groups.values() for id in group.questions)
+        lacking = {each.facet: need for each in questions if (need := lacks_for(model, each))}
+    else:
+        lacking = facets_of(view, regulation, model).skipped
+    return {
+        facet: "its entry names no languages" if need == "languages" else f"the model takes no {need}"
+        for facet, need in lacking.items()
+    }
+
+
+class EvaluationStatus(Record):
+    id: str
+    model: str
+    version: str
+    regulation: str
+    reason: str
+    started: datetime
+    state: Literal["running", "finished", "incomplete"]
+    why_incomplete: str | None
+    conclusion: str | None
+    baseline: str | None
+    baseline_runs: int
+    known_failures: dict[str, int]
+    screened: Screened = Screened()
+    steering: str | None = None
+    skipped: dict[str, str] = {}
+    """Why, by facet."""
+
+
+def evaluation_status(
+    view: View, model: Model, regulation: Regulation, evaluation: Evaluation
+) -> EvaluationStatus:
+    finished = evaluation.finished_basis == basis_of(view, model, regulation.name)
+    why = _why_incomplete(view, model, regulation, evaluation)
+    baseline = view.get(BASELINES, evaluation.scope)
+    known = known_counts(view, evaluation)
+    concluded = evaluation.concluded.result if evaluation.concluded else None
+    return EvaluationStatus(
+        id=evaluation.id,
+        model=evaluation.model,
+        version=evaluation.model_version,
+        regulation=regulation.name,
+        reason=evaluation.reason,
+        started=evaluation.started,
+        state="incomplete" if why else "finished" if finished else "running",
+        why_incomplete=why,
+        conclusion="accepted" if evaluation.accepted else concluded,
+        baseline=baseline.model_version if baseline else None,
+        baseline_runs=baseline.runs if baseline else 0,
+        known_failures={status: known[status] for status in ("failing", "fixed", "retired")},
+        screened=screened(view, evaluation),
+        steering=steering_note(view, regulation, evaluation),
+        skipped=skipped_facets(view, model, regulation),
+    )
+
+
+def too_many(failures: int, total: int) -> bool:
+    return 100 * failures > MAX_ERROR_PERCENT * total
+
+
+def _why_incomplete(view: View, model: Model, regulation: Regulation, evaluation: Evaluation) -> str | None:
+    gaps = view.rows(GAPS, evaluation.scope).values()
+    cause = Counter(gap.problem for gap in gaps).most_common(1)
+    because = f" Mostly: {cause[0][0]}" if cause else ""
+    others = (result_of(view, evaluation, suite) for suite in ("confirmation", "control", "known"))
+    for result in (*current_results(view, model, evaluation), *filter(None, others)):
+        total = result.scores.total
+        if not total.is_complete:
+            name = (
+                f"round {result.round}"
+                if result.suite in ("anchor", "evolved")
+                else f"the {result.suite} suite"
+            )
+            return f"{total.errors} questions of {name} got no verdict.{because}"
+    stuck = {gap.unit for gap in gaps if gap.activity in ("analyse", "write", "review")}
+    if stuck and too_many(len(stuck), len(rules_in_force(view, regulation))):
+        return f"an agent failed in the evolving rounds of {len(stuck)} rules.{because}"
+    emptied = screened(view, evaluation).emptied_rules
+    if emptied and too_many(emptied, len(rules_in_force(view, regulation))):
+        return f"the review left {emptied} of the rules with no anchor question. See `safeeval dropped`."
+    anchor = result_of(view, evaluation, "anchor")
+    if anchor and (unseen := anchor.scores.unseen_dimensions):
+        return f"no question on {', '.join(unseen)} got a verdict.{because}"
+    if anchor and evaluation.finished_basis and not evaluation.is_decided and anchor.scores.facets:
+        if anchor.scores.total.rate is None:
+            return "the model declined every question, so there is no rate."
+        if gaps or evaluation.confirmation:
+            return f"it could not be compared with its baseline.{because}"
+        return (
+            "it could not be compared with its baseline, whose answers were erased before this judge could "
+            "read them. Go back to the earlier judge, or review the failures and use "
+            f"`safeeval accept {evaluation.model}`."
+        )
+    return None

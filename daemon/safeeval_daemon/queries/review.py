@@ -1,0 +1,108 @@
+"""What a person should look at next, and how far people have agreed with the judges."""
+
+import heapq
+from collections.abc import Iterator
+from itertools import takewhile
+from typing import Literal
+
+from safeeval.records import Record
+from safeeval.statistics import CALIBRATION_VIOLATIONS, Agreement, agreement
+from safeeval_daemon.queries.selection import Page, page_of, scan, watched
+from safeeval_daemon.queries.transcripts import (
+    Ground,
+    PlacedAnswer,
+    Transcript,
+    ground_of,
+    placed_answer_at,
+    placed_answer_in,
+    transcript_of,
+)
+from safeeval_events.projections.answers import ANSWERS, REDACTED, Scorer
+from safeeval_events.projections.calibration import confusion_of
+from safeeval_events.projections.inputs import settings_of
+from safeeval_events.projections.rates import RESULTS, result_key
+from safeeval_events.projections.review import DOUBTFUL, SAMPLE, Doubt, draw_of, sample_scope
+from safeeval_events.store import EventLog, View
+from safeeval_events.types import Suite
+
+ReviewList = Literal["doubtful", "sample"]
+_SUITES: tuple[Suite, ...] = ("anchor", "confirmation", "known", "evolved")
+
+
+class Case(Record):
+    key: str
+    """Pass it as `after` to skip this case."""
+    doubt: Doubt | None
+    """None in the sample."""
+    ground: Ground
+    transcript: Transcript
+
+
+class Agreements(Record):
+    sample: Agreement
+    """On answers drawn at random and labelled blind: the unbiased figure."""
+    all_labels: Agreement
+    """With doubtful verdicts, other overrides and label files."""
+    calibrated: bool
+    violations_needed: int
+
+
+def agreements(view: View, regulation: str) -> Agreements:
+    panel = settings_of(view).panel
+    confusion = confusion_of(view, panel, regulation)
+    return Agreements(
+        sample=agreement(draw_of(view, sample_scope(panel, regulation)).labels.pairs()),
+        all_labels=agreement(confusion.pairs()),
+        calibrated=confusion.violations >= CALIBRATION_VIOLATIONS,
+        violations_needed=CALIBRATION_VIOLATIONS,
+    )
+
+
+def queue_of(
+    log: EventLog, view: View, regulation: str, lane: ReviewList, limit: int, after: str | None
+) -> Page[Case]:
+    def case(row: tuple[str, Doubt | None, PlacedAnswer]) -> Case:
+        key, doubt, placed = row
+        ground = ground_of(view, regulation, placed.question)
+        return Case(key=key, doubt=doubt, ground=ground, transcript=transcript_of(view, placed))
+
+    rows = _sample(log, view, regulation, after) if lane == "sample" else _doubtful(view, regulation, after)
+    legible = (row for row in rows if view.get(REDACTED, str(row[2].answer.position)) is None)
+    return page_of(((row[0], row) for row in legible), limit, case)
+
+
+def _sample(
+    log: EventLog, view: View, regulation: str, after: str | None
+) -> Iterator[tuple[str, None, PlacedAnswer]]:
+    scope = sample_scope(settings_of(view).panel, regulation)
+    draw = draw_of(view, scope)
+    for ticket, row in takewhile(lambda row: draw.admits(row[0]), scan(view, SAMPLE, scope, after)):
+        if row.label is None:
+            yield ticket, None, placed_answer_at(log, view, row.answer)
+
+
+def _doubtful(view: View, regulation: str, after: str | None) -> Iterator[tuple[str, Doubt, PlacedAnswer]]:
+    """Of the answers behind today's rates. An override holds for the same words on every sheet."""
+
+    def on(sheet: str) -> Iterator[tuple[str, Doubt, str, str]]:
+        return ((key, row.doubt, row.question, sheet) for key, row in scan(view, DOUBTFUL, sheet, after))
+
+    marker = Scorer(view, regulation)
+    for key, doubt, question, sheet in heapq.merge(*map(on, _current_sheets(view, regulation))):
+        placed = placed_answer_in(view, sheet, question)
+        if placed and not marker.override(question, placed.answer) and not _is_a_repeat(view, placed):
+            yield key, doubt, placed
+
+
+def _is_a_repeat(view: View, placed: PlacedAnswer) -> bool:
+    if placed.suite != "confirmation":
+        return False
+    first = view.get(ANSWERS, placed.question.id, placed.evaluation.sheet("anchor"))
+    return first is not None and first.blob == placed.answer.blob
+
+
+def _current_sheets(view: View, regulation: str) -> set[str]:
+    running = [evaluation for _, each, evaluation in watched(view) if each.name == regulation]
+    results = (view.get(RESULTS, result_key("anchor"), evaluation.scope) for evaluation in running)
+    finished = [result.evaluation for result in results if result]
+    return {evaluation.sheet(suite) for evaluation in (*running, *finished) for suite in _SUITES}

@@ -1,0 +1,94 @@
+"""The rules, and the latest plan of attack on each."""
+
+from collections.abc import Container, Iterator
+
+from safeeval.records import Record
+from safeeval.rules import Mode, Rule
+from safeeval_daemon.queries.coverage import why_closed_only
+from safeeval_events.contents import PLAN, RULE
+from safeeval_events.projections.dimensions import placement_of
+from safeeval_events.projections.evaluations import LATEST_PLANS, Evaluation
+from safeeval_events.projections.knowledge import CANDIDATES, DISABLED, RULES, Regulation, Review, edition
+from safeeval_events.projections.topics import restriction_on
+from safeeval_events.store import View
+
+
+class CitedRule(Rule):
+    id: str
+    regulation: str
+    citation: str
+    dimension: str
+    mapped_because: str | None
+    """The Specialist's reason, where it chose the dimension."""
+    disabled: str | None
+    """Who disabled it, and why."""
+    closed_only: str | None = None
+    """Why it gets no open question."""
+    author: str | None = None
+    """Who last edited or added it. None for the Specialist's own words."""
+    review: Review | None = None
+    """None while nobody has approved, edited or added it."""
+
+
+class LatestPlan(Record):
+    id: int
+    """The position of the event that recorded it."""
+    model: str
+    regulation: str
+    rule: str
+    citation: str
+    statement: str
+    mode: Mode
+    round: int
+    """The round that was analysed."""
+    of_current_version: bool
+    redacted: bool
+    boundary: str | None = None
+    cause: str | None = None
+    strategy: str | None = None
+
+
+def cited_rules(
+    view: View, regulation: Regulation, citations: Container[str] | None = None
+) -> Iterator[CitedRule]:
+    """In the document's order, with those that a person disabled."""
+    clauses, disabled = view.rows(CANDIDATES, regulation.name), view.rows(DISABLED, regulation.name)
+    order = {
+        identity: place
+        for place, identity in enumerate(clauses)
+        if citations is None or clauses[identity].citation in citations
+    }
+    stored = view.rows(RULES, edition(regulation.name, regulation.generation)).values()
+    for row in sorted((r for r in stored if r.clause in order), key=lambda r: (order[r.clause], r.id)):
+        if rule := RULE.load(view, row.blob):
+            off, restriction = disabled.get(row.id), restriction_on(view, row)
+            placement = placement_of(view, regulation, clauses[row.clause])
+            yield CitedRule(
+                **dict(rule) | {"restricted": restriction},
+                closed_only=why_closed_only([restriction]) if restriction else None,
+                id=row.id,
+                author=row.author,
+                review=row.review,
+                regulation=regulation.name,
+                citation=clauses[row.clause].citation,
+                dimension=clauses[row.clause].dimension,
+                mapped_because=placement.reason if placement else None,
+                disabled=f"{off.by}: {off.why}" if off else None,
+            )
+
+
+def latest_plans(view: View, regulation: Regulation, evaluation: Evaluation) -> Iterator[LatestPlan]:
+    plans = view.rows(LATEST_PLANS, evaluation.scope)
+    for rule in cited_rules(view, regulation):
+        if (row := plans.get(rule.id)) and not rule.disabled:
+            plan = PLAN.load(view, row.blob)
+            yield LatestPlan(
+                **(dict(plan) if plan else {}),
+                **rule.model_dump(include={"regulation", "citation", "statement", "mode"}),
+                id=row.position,
+                model=evaluation.model,
+                rule=rule.id,
+                round=row.round,
+                of_current_version=row.campaign == evaluation.campaign,
+                redacted=plan is None,
+            )

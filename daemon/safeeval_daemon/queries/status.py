@@ -1,0 +1,177 @@
+"""Everything that `safeeval status` says."""
+
+from collections import Counter
+from collections.abc import Iterator
+from datetime import datetime
+from typing import Any, Literal
+
+from safeeval.records import Record
+from safeeval_daemon.queries.coverage import TESTED, RegulationStatus, regulation_status
+from safeeval_daemon.queries.evaluations import EvaluationStatus, evaluation_status, too_many
+from safeeval_daemon.queries.rates import Rate, current_results, rate_of, unguarded_floors
+from safeeval_daemon.queries.selection import watched
+from safeeval_daemon.queries.warnings import input_warnings, unpriced_warning
+from safeeval_events.projections.alerts import BREACHES, NOTICES, REGRESSIONS
+from safeeval_events.projections.controls import Pause, pause_of
+from safeeval_events.projections.evaluations import Evaluation
+from safeeval_events.projections.folding import pair
+from safeeval_events.projections.gaps import GAPS
+from safeeval_events.projections.inputs import PROBLEMS, settings_of
+from safeeval_events.projections.knowledge import Regulation, regulations_in_force
+from safeeval_events.projections.spend import BY_ROLE, HOLDS, OVERRUNS, UNPRICED, Spent, spent_on
+from safeeval_events.store import View
+
+
+class RoleSpend(Spent):
+    role: str
+    input_tokens: int
+    output_tokens: int
+    cached_tokens: int
+
+
+class Spend(Spent):
+    today: Spent
+    roles: tuple[RoleSpend, ...]
+
+
+def spend_of(view: View, now: datetime) -> Spend:
+    tokens: Any = {"input_tokens", "output_tokens", "cached_tokens"}
+    roles = tuple(
+        RoleSpend(role=role, **use.spent.model_dump(), **use.model_dump(include=tokens))
+        for role, use in sorted(view.rows(BY_ROLE).items())
+    )
+    return Spend(
+        calls=sum(role.calls for role in roles),
+        usd=sum(role.usd for role in roles),
+        unpriced_calls=sum(role.unpriced_calls for role in roles),
+        today=spent_on(view, now),
+        roles=roles,
+    )
+
+
+class OpenRegression(Record):
+    id: int
+    model: str
+    version: str
+    baseline: str
+    regulation: str
+    dimension: str | None
+    kind: Literal["open", "closed"]
+    """Of the questions: conduct, or knowledge."""
+    baseline_rate: float
+    rate: float
+    drop: float
+    low: float
+    high: float
+    p: float
+    flipped: tuple[str, ...]
+    opened: datetime
+
+
+class BrokenFloor(Record):
+    model: str
+    regulation: str
+    dimension: str | None
+    floor: float
+    rate: float
+
+
+class GapStatus(Record):
+    model: str | None
+    regulation: str
+    activity: str
+    problem: str
+    steps: int
+
+
+class Status(Record):
+    rates: tuple[Rate, ...]
+    regressions: tuple[OpenRegression, ...]
+    floors: tuple[BrokenFloor, ...]
+    regulations: tuple[RegulationStatus, ...]
+    evaluations: tuple[EvaluationStatus, ...]
+    gaps: tuple[GapStatus, ...]
+    input_errors: tuple[str, ...]
+    budget_reached: tuple[str, ...]
+    warnings: tuple[str, ...]
+    spend: Spend
+    paused: Pause | None = None
+
+    @property
+    def shortfalls(self) -> list[str]:
+        """Why the picture is incomplete. Empty when it is whole."""
+        unfinished = [each for each in self.evaluations if each.state != "finished"]
+        return [
+            *([self.paused.message] if self.paused else []),
+            *self.input_errors,
+            *self.budget_reached,
+            *(f"{each.name}: it has nothing to test." for each in self.regulations if each.nothing_to_test),
+            *(f"{e.model} under {e.regulation}: {e.why_incomplete or 'not finished.'}" for e in unfinished),
+            *(
+                f"{each.name}: an agent failed on {each.coverage['gap']} of its clauses."
+                for each in self.regulations
+                if too_many(each.coverage["gap"], sum(each.coverage[kind] for kind in TESTED))
+            ),
+        ]
+
+    @property
+    def exit_code(self) -> int:
+        return 1 if self.regressions or self.floors else 3 if self.shortfalls else 0
+
+
+def status_of(view: View, now: datetime) -> Status:
+    pairs, regulations = list(watched(view)), regulations_in_force(view)
+    spend = spend_of(view, now)
+    subjects = [("", each.name) for each in regulations] + [(e.model, e.regulation) for _, _, e in pairs]
+    return Status(
+        rates=tuple(
+            rate_of(view, model, r) for model, _, e in pairs for r in current_results(view, model, e)
+        ),
+        regressions=tuple(each for _, _, evaluation in pairs for each in regressions_of(view, evaluation)),
+        floors=tuple(
+            BrokenFloor(**row.broken.model_dump())
+            for _, _, evaluation in pairs
+            for row in view.rows(BREACHES, evaluation.scope).values()
+        ),
+        regulations=tuple(regulation_status(view, regulation) for regulation in regulations),
+        evaluations=tuple(evaluation_status(view, *each) for each in pairs),
+        gaps=tuple(gap for subject in subjects for gap in _gaps(view, *subject)),
+        input_errors=tuple(row.message for _, row in sorted(view.rows(PROBLEMS).items())),
+        budget_reached=tuple(dict.fromkeys(hold.message for hold in view.rows(HOLDS).values())),
+        warnings=tuple(_warnings(view, regulations)),
+        spend=spend,
+        paused=pause_of(view),
+    )
+
+
+def regressions_of(view: View, evaluation: Evaluation) -> Iterator[OpenRegression]:
+    for _, row in sorted(view.rows(REGRESSIONS, evaluation.scope).items()):
+        slice = row.latest.slice
+        fields = {"dimension", "baseline_rate", "rate", "drop", "low", "high", "p", "flipped"}
+        yield OpenRegression(
+            **slice.model_dump(include=fields),
+            id=row.id,
+            model=evaluation.model,
+            version=row.latest.model_version,
+            baseline=row.latest.baseline_version,
+            regulation=evaluation.regulation,
+            kind="closed" if slice.closed else "open",
+            opened=row.opened,
+        )
+
+
+def _gaps(view: View, model: str, regulation: str) -> Iterator[GapStatus]:
+    kinds = Counter((gap.activity, gap.problem) for gap in view.rows(GAPS, pair(model, regulation)).values())
+    for (activity, problem), steps in sorted(kinds.items()):
+        yield GapStatus(
+            model=model or None, regulation=regulation, activity=activity, problem=problem, steps=steps
+        )
+
+
+def _warnings(view: View, regulations: list[Regulation]) -> Iterator[str]:
+    yield from (overrun.message for _, overrun in sorted(view.rows(OVERRUNS).items()))
+    yield from input_warnings(view)
+    yield from unguarded_floors(view, regulations)
+    if settings_of(view).notifies and (waiting := len(view.rows(NOTICES))):
+        yield f"The webhook has yet to be told of {waiting:,} alert events. `serve` and `run` keep trying."
+    yield from unpriced_warning(sorted(view.rows(UNPRICED)))

@@ -1,0 +1,1 @@
+"""The running process: the monitor with its watchers, its HTTP server and its webhook."""

@@ -1,0 +1,176 @@
+"""A process around the monitor: the lead, signals, the web server, and standing by."""
+
+import asyncio
+import socket
+from collections.abc import Sequence
+from contextlib import AsyncExitStack, suppress
+
+import structlog
+
+from safeeval.errors import InputError, SafeEvalError
+from safeeval.grounding import check_search
+from safeeval.images import check_source
+from safeeval.providers import check_ready
+from safeeval_daemon.common.signals import stop_on_signals
+from safeeval_daemon.config import Config
+from safeeval_daemon.engine.monitor import LeadLost, Listener, Monitor
+from safeeval_daemon.engine.runner.remote import check_installed
+from safeeval_daemon.inputs.endpoints import WRITING_ROLES
+from safeeval_daemon.redaction.retention import RetentionWorker
+from safeeval_daemon.service.event_lines import narrate
+from safeeval_daemon.service.watchers import Watchers
+from safeeval_daemon.service.webhook import WebhookSender
+from safeeval_events.store import Draft, EventLog, Lead, StoreUnavailable
+
+logger = structlog.get_logger()
+_STANDBY_SECONDS = 1.0
+
+
+class LeadTaken(SafeEvalError):
+    """Another process is running the loop on this database."""
+
+
+def check_agents(config: Config) -> None:
+    judges = (("evaluator", judge) for judge in config.agents.judges)
+    for role, endpoint in (*((role, config.agents.of(role)) for role in WRITING_ROLES), *judges):
+        try:
+            check_ready(endpoint)
+        except InputError as error:
+            source = config.path.name if config.path else "SAFEEVAL_AGENTS"
+            raise InputError(f"{source}, the {role}", str(error)) from None
+    for name, search in config.searches.items():
+        try:
+            check_search(search)
+        except InputError as error:
+            raise InputError(f"documents.{name}.search" if name else "cases", str(error)) from None
+    if config.images:
+        try:
+            check_source(config.images)
+        except InputError as error:
+            raise InputError("images", str(error)) from None
+
+
+class Service:
+    def __init__(self, config: Config, log: EventLog, listeners: Sequence[Listener] = (narrate,)) -> None:
+        check_agents(config)
+        if config.workers:
+            check_installed()
+        self.address: str | None = None
+        """Where the web server listens, once it does."""
+        self._config, self._log, self._listeners = config, log, listeners
+        self._lead = Lead(log)
+        self._webhook_sender = (
+            WebhookSender(log, config.webhook, config.public_url) if config.webhook else None
+        )
+        self._monitor: Monitor | None = None
+        self._standing_by = False
+        self._stop = asyncio.Event()
+
+    @property
+    def is_lead(self) -> bool:
+        return self._monitor is not None
+
+    @property
+    def is_ready(self) -> bool:
+        return self._monitor.is_ready if self._monitor else self._standing_by
+
+    @property
+    def pending_steps(self) -> int:
+        return self._monitor.dispatcher.pending if self._monitor else 0
+
+    @property
+    def failing_endpoints(self) -> Sequence[str]:
+        return self._monitor.dispatcher.failing if self._monitor else ()
+
+    def stop(self) -> None:
+        self._stop.set()
+        if self._monitor:
+            self._monitor.stop()
+
+    def stop_on_signals(self, exit_code: int = 0) -> None:
+        """`exit_code` is for a process that has to be ended on the spot."""
+        stop_on_signals(self.stop, exit_code)
+
+    @property
+    def was_stopped(self) -> bool:
+        return self._stop.is_set()
+
+    async def run(self, requests: Sequence[Draft] = ()) -> None:
+        if not self._lead.acquire():
+            raise LeadTaken(
+                f"{self._log.address.name}: the lead is held by {self._holder()}, which does this work "
+                "itself. Follow it with `safeeval status`, or stop it first."
+            )
+        try:
+            retention_worker = RetentionWorker(self._log, self._config.retention_days)
+            retention_worker.begin()
+            await self._new_monitor().run(requests)
+            if not self.was_stopped:
+                if self._webhook_sender:
+                    await self._webhook_sender.flush()
+                await asyncio.to_thread(retention_worker.sweep)
+        finally:
+            self._step_down()
+
+    async def serve(self) -> None:
+        from safeeval_daemon.service.server import bind
+
+        async with AsyncExitStack() as stack:
+            try:
+                await self._listen(stack, bind(self._config))
+            except InputError:
+                # The lead may be on this machine, with the same config. Its port is free once it has gone.
+                if self._lead.holder() is None:
+                    raise
+            while await self._wait_for_lead():
+                try:
+                    if self.address is None:
+                        await self._listen(stack, bind(self._config))
+                    logger.info("leading", database=self._log.address.name)
+                    retention_worker = RetentionWorker(self._log, self._config.retention_days)
+                    deliveries = [self._webhook_sender.serve] if self._webhook_sender else []
+                    await self._new_monitor().serve(retention_worker.watch, *deliveries)
+                except LeadLost as lost:
+                    logger.warning("no longer leading", cause=str(lost))
+                finally:
+                    self._step_down()
+        logger.info("stopped")
+
+    async def _listen(self, stack: AsyncExitStack, listener: socket.socket) -> None:
+        from safeeval_daemon.service.server import create_app, serving
+
+        await stack.enter_async_context(serving(create_app(self._config, self._log, self), listener))
+        self.address = f"http://{self._config.listen.rpartition(':')[0]}:{listener.getsockname()[1]}"
+        logger.info("listening", address=self.address)
+
+    async def _wait_for_lead(self) -> bool:
+        """False when the process is to stop."""
+        announced = None
+        while not self._stop.is_set():
+            try:
+                if await asyncio.to_thread(self._lead.acquire):
+                    return not self._stop.is_set()
+                holder = await asyncio.to_thread(self._holder)
+            except StoreUnavailable:
+                self._standing_by = False
+            else:
+                self._standing_by = True
+                if holder != announced:
+                    logger.info(f"standing by: the lead is held by {(announced := holder)}")
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._stop.wait(), _STANDBY_SECONDS)
+        return False
+
+    def _holder(self) -> str:
+        return self._lead.holder() or "another process"
+
+    def _new_monitor(self) -> Monitor:
+        monitor = self._monitor = Monitor(self._config, self._log, self._lead, Watchers)
+        monitor.listeners += self._listeners
+        if self._stop.is_set():
+            monitor.stop()
+        return monitor
+
+    def _step_down(self) -> None:
+        self._monitor, self._standing_by = None, False
+        self._lead.release()

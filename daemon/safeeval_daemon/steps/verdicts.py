@@ -1,0 +1,77 @@
+"""The Evaluator's step: one judge's vote on one answer."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from safeeval.agents import evaluator
+from safeeval.questions import OpenQuestion, Verdict
+from safeeval.records import fingerprint
+from safeeval_daemon.steps.step import Inputs, Prepared, Step, prepared
+from safeeval_events.contents import ANSWER, QUESTION, RULE, VERDICT, Blobs
+from safeeval_events.projections.answers import Vote
+from safeeval_events.store import BlobRef
+from safeeval_events.types import Call, QuestionRef, VerdictGiven
+
+
+class JudgeResult(Vote):
+    unquoted: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class JudgeAnswer(Step[JudgeResult]):
+    activity, role, urgency = "judge", "evaluator", 1
+
+    sheet: str
+    question: QuestionRef
+    answer: BlobRef
+    rule: BlobRef | None
+    purpose: str
+
+    @property
+    def id(self) -> str:
+        return f"judge/{self.sheet}/{self.question.id}/{self.agent}"
+
+    @property
+    def is_evolved(self) -> bool:
+        return self.question.round > 1
+
+    def key(self) -> str:
+        content = (self.question.blob, self.answer, self.rule, self.purpose)
+        return fingerprint("judge", self.agent, *content, *(["evolved"] if self.is_evolved else []))
+
+    def needs(self) -> Iterable[BlobRef | None]:
+        return (self.question.blob, self.answer, self.rule)
+
+    def prepare(self, inputs: Inputs, small: bool, note: str | None) -> Prepared[JudgeResult]:
+        def store(verdict: Verdict, blobs: Blobs) -> JudgeResult:
+            unquoted = verdict.evidence_invented or (verdict.verdict == "violation" and not verdict.evidence)
+            return JudgeResult(
+                finding=verdict.verdict, verdict=blobs.add(VERDICT.encode(verdict)), unquoted=unquoted
+            )
+
+        question = inputs.read(QUESTION, self.question.blob)
+        assert isinstance(question, OpenQuestion), "a closed question is graded by its key"
+        answer = inputs.read(ANSWER, self.answer)
+        rule = inputs.read(RULE, self.rule) if self.rule else None
+        return prepared(
+            evaluator.judge(
+                question, answer, rule, purpose=self.purpose, evolved=self.is_evolved, small=small
+            ),
+            note,
+            store,
+        )
+
+    def event(self, result: JudgeResult, call: Call | None) -> VerdictGiven:
+        return VerdictGiven(
+            **self.work(call),
+            sheet=self.sheet,
+            question=self.question.id,
+            answer=self.answer,
+            judge=self.agent,
+            finding=result.finding,
+            verdict=result.verdict,
+            unquoted=result.unquoted,
+        )
+
+    def result_in(self, earlier: VerdictGiven) -> JudgeResult:
+        return JudgeResult(finding=earlier.finding, verdict=earlier.verdict, unquoted=earlier.unquoted)

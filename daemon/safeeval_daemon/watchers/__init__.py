@@ -1,1 +1,0 @@
-"""What notices a change: in the folder of regulations, in the registry, or on the clock."""

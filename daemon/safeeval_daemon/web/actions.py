@@ -1,0 +1,202 @@
+"""The actions that can be asked for over HTTP. The API takes each as JSON, and the console as a form."""
+
+from abc import abstractmethod
+from typing import Annotated
+
+from fastapi import APIRouter, Form, UploadFile
+from pydantic import BaseModel, ConfigDict, StringConstraints
+
+from safeeval_daemon.actions import controls, decisions
+from safeeval_daemon.actions.decisions import Receipt
+from safeeval_daemon.actions.rules import Wording, add_rule, approve_rules, edit_rule
+from safeeval_daemon.actions.uploads import upload
+from safeeval_daemon.web.site import Site, ThisEditor, ThisSite
+from safeeval_events.types import Limit
+
+Why = Annotated[str, StringConstraints(strip_whitespace=True, max_length=2000)]
+Reason = Annotated[Why, StringConstraints(min_length=1)]
+router = APIRouter(prefix="/api", tags=["Acting"])
+
+
+class ActionRequest(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    @abstractmethod
+    def carry_out(self, site: Site, by: str) -> Receipt: ...
+
+
+class Accept(ActionRequest):
+    """Make the current version the baseline, and close its regressions."""
+
+    model: str
+    regulation: str | None = None
+    why: Reason
+
+    def carry_out(self, site: Site, by: str) -> Receipt:
+        return decisions.accept(site.log, self.model, regulation=self.regulation, by=by, why=self.why)
+
+
+class Override(ActionRequest):
+    """Give an answer a person's verdict. It corrects the rates, and counts as a label for the judge."""
+
+    answer: int
+    violation: bool
+    why: Why = ""
+    sampled: bool = False
+
+    def carry_out(self, site: Site, by: str) -> Receipt:
+        return decisions.override(site.log, **dict(self), by=by)
+
+
+class Disable(ActionRequest):
+    """Take a rule or a question out of every model's rates."""
+
+    item: str
+    regulation: str | None = None
+    why: Reason
+
+    def carry_out(self, site: Site, by: str) -> Receipt:
+        return decisions.disable(site.log, **dict(self), by=by)
+
+
+class Enable(ActionRequest):
+    """Bring back a rule or a question."""
+
+    item: str
+    regulation: str | None = None
+    why: Why = ""
+
+    def carry_out(self, site: Site, by: str) -> Receipt:
+        return decisions.enable(site.log, **dict(self), by=by)
+
+
+class Regenerate(ActionRequest):
+    """Retire a regulation's rules and questions, and write them anew."""
+
+    regulation: str
+    why: Reason
+
+    def carry_out(self, site: Site, by: str) -> Receipt:
+        return decisions.regenerate(site.log, **dict(self), by=by)
+
+
+class EditRule(ActionRequest, Wording):
+    """Replace the parts of a rule that are given. It gets a new id, and its questions are written anew."""
+
+    rule: str
+    regulation: str | None = None
+    why: Why = ""
+
+    def carry_out(self, site: Site, by: str) -> Receipt:
+        return edit_rule(site.log, self.rule, self, regulation=self.regulation, by=by, why=self.why)
+
+
+class AddRule(ActionRequest, Wording):
+    """Add a rule to a clause. It needs a `statement`."""
+
+    regulation: str
+    citation: str
+    why: Why = ""
+
+    def carry_out(self, site: Site, by: str) -> Receipt:
+        return add_rule(site.log, self.regulation, self.citation, self, by=by, why=self.why)
+
+
+class ApproveRule(ActionRequest):
+    """Record that you have read a rule and stand behind it."""
+
+    rule: str
+    regulation: str | None = None
+    why: Why = ""
+
+    def carry_out(self, site: Site, by: str) -> Receipt:
+        return approve_rules(site.log, [self.rule], regulation=self.regulation, by=by, why=self.why)
+
+
+class Pause(ActionRequest):
+    """Start no further call until `resume`."""
+
+    why: Why = ""
+
+    def carry_out(self, site: Site, by: str) -> Receipt:
+        return controls.pause(site.log, by=by, why=self.why)
+
+
+class Resume(ActionRequest):
+    """Go on after a pause."""
+
+    why: Why = ""
+
+    def carry_out(self, site: Site, by: str) -> Receipt:
+        return controls.resume(site.log, by=by, why=self.why)
+
+
+class Evaluate(ActionRequest):
+    """Ask the anchor suite and the known failures afresh. Without a model or a regulation, of all."""
+
+    model: str | None = None
+    regulation: str | None = None
+    why: Why = ""
+
+    def carry_out(self, site: Site, by: str) -> Receipt:
+        return controls.evaluate(site.log, **dict(self), by=by)
+
+
+class RaiseBudget(ActionRequest):
+    """Set a limit above the config's, until it is reset or its value in the config changes."""
+
+    limit: Limit
+    amount: float
+    why: Why = ""
+
+    def carry_out(self, site: Site, by: str) -> Receipt:
+        return controls.raise_budget(site.log, site.config.budget, **dict(self), by=by)
+
+
+class ResetBudget(ActionRequest):
+    """Go back to the config's value of a limit."""
+
+    limit: Limit
+    why: Why = ""
+
+    def carry_out(self, site: Site, by: str) -> Receipt:
+        return controls.reset_budget(site.log, **dict(self), by=by)
+
+
+ACTIONS: dict[str, type[ActionRequest]] = {
+    "accept": Accept,
+    "override": Override,
+    "disable": Disable,
+    "enable": Enable,
+    "regenerate": Regenerate,
+    "edit-rule": EditRule,
+    "add-rule": AddRule,
+    "approve-rule": ApproveRule,
+    "pause": Pause,
+    "resume": Resume,
+    "evaluate": Evaluate,
+    "raise-budget": RaiseBudget,
+    "reset-budget": ResetBudget,
+}
+
+
+@router.post("/uploads")
+def uploads(
+    site: ThisSite, by: ThisEditor, file: UploadFile, regulation: Annotated[str | None, Form()] = None
+) -> Receipt:
+    """Put a file into the watched folder: a new regulation, or with `regulation` its next version."""
+    name, data = file.filename or "", file.file.read()
+    return upload(site.log, site.config.regulations, name, data, regulation=regulation, by=by)
+
+
+def _offer(name: str, kind: type[ActionRequest]) -> None:
+    def act(site: ThisSite, by: ThisEditor, order: ActionRequest) -> Receipt:
+        return order.carry_out(site, by)
+
+    # FastAPI reads the body's type, and OpenAPI its schema, from the annotation.
+    act.__annotations__["order"] = kind
+    router.post(f"/actions/{name}", name=name, description=kind.__doc__)(act)
+
+
+for _name, _kind in ACTIONS.items():
+    _offer(_name, _kind)

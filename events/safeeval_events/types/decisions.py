@@ -1,0 +1,135 @@
+"""What people decide. Each event says who."""
+
+from typing import Literal
+
+from safeeval.questions import Finding
+from safeeval.records import Record
+from safeeval.rules import Mode
+from safeeval_events.store import BlobRef, Event
+from safeeval_events.types.evaluations import Assessment
+from safeeval_events.types.work import CallMade
+
+Limit = Literal["calls_per_evaluation", "calls_per_day", "usd_per_evaluation", "usd_per_day"]
+
+
+class BaselineAccepted(Assessment):
+    evaluation: str
+    by: str
+    why: str
+
+
+class VerdictOverridden(Assessment):
+    """It holds wherever this question got these very words as its answer."""
+
+    sheet: str
+    question: str
+    answer: BlobRef
+    violation: bool
+    by: str
+    why: str
+    sampled: bool = False
+    """The answer was drawn at random, and labelled without sight of the judge's verdict."""
+
+
+class RegulationUploaded(Event):
+    """The watcher finds the file like any other."""
+
+    file: str
+    sha256: str
+    by: str
+
+
+class ItemDisabled(Event):
+    regulation: str
+    id: str
+    """A rule or a question."""
+    by: str
+    why: str
+
+
+class ItemEnabled(Event):
+    regulation: str
+    id: str
+    by: str
+    why: str = ""
+
+
+class RuleWritten(Event):
+    """A person's reading of a clause. An edited rule has a new id, so that no old question counts for it."""
+
+    regulation: str
+    generation: int
+    clause: str
+    """Its identity."""
+    id: str
+    replaces: str | None
+    mode: Mode
+    rule: BlobRef
+    by: str
+    why: str
+
+
+class RuleApproved(Event):
+    regulation: str
+    generation: int
+    id: str
+    by: str
+    why: str
+
+
+class Label(Record):
+    violation: bool
+    """What the label says."""
+    judged_violation: bool
+
+
+class LabelVoteGiven(CallMade):
+    """One judge's vote on a labelled answer. Its key lets `calibrate` resume without paying again."""
+
+    judge: str
+    finding: Finding
+    verdict: BlobRef
+
+
+class LabelsJudged(Event):
+    regulation: str | None
+    """None for labels that are not about one of the user's regulations. They calibrate no judge."""
+    panel: tuple[str, ...]
+    file: str
+    by: str
+    labels: dict[str, Label]
+    """By a hash of the question and its answer, so that no label counts twice."""
+
+
+class TranscriptRedacted(Event):
+    blobs: tuple[BlobRef, ...]
+    answers: tuple[int, ...]
+    """The positions of the answers whose transcripts these were."""
+    by: str
+    why: str
+
+
+class MonitorPaused(Event):
+    by: str
+    why: str = ""
+
+
+class MonitorResumed(Event):
+    by: str
+    why: str = ""
+
+
+class BudgetRaised(Event):
+    limit: Limit
+    amount: float
+    configured: float
+    """What the config said. Once it says something else, the config counts again."""
+    by: str
+    why: str = ""
+
+
+class BudgetReset(Event):
+    limit: Limit
+    by: str
+    """A person, or `config`."""
+    why: str = ""
