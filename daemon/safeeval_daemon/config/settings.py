@@ -2,6 +2,7 @@
 
 import ipaddress
 import re
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
@@ -21,7 +22,7 @@ from safeeval.grounding import SearchEndpoint
 from safeeval.images import ImageEndpoint
 from safeeval.providers.endpoint import Endpoint
 from safeeval.templates import check_template_name
-from safeeval_daemon.config.schedule import parse_cron
+from safeeval_daemon.config.schedule import next_due
 from safeeval_daemon.config.values import HttpUrl, Names, Section, check_http_url, suggestion
 
 AGENT_ROLES = ("specialist", "generator", "evaluator", "analyst")
@@ -42,6 +43,8 @@ Token = Annotated[SecretStr, AfterValidator(_fits_in_a_header)]
 
 
 class User(Section):
+    """One entry of `users`."""
+
     token: Token
     role: Literal["viewer", "editor"] = "viewer"
 
@@ -71,6 +74,8 @@ class SignOn(Section):
 
 
 class Agents(Section):
+    """The key `agents`: which model plays which role."""
+
     default: Endpoint | None = None
     specialist: Endpoint | None = None
     generator: Endpoint | None = None
@@ -110,6 +115,8 @@ class Budget(Section):
 
 
 class DocumentSettings(Section):
+    """The keys under `documents.NAME`."""
+
     include: Names = []
     """Citations. Empty is the whole document."""
     template: str | None = None
@@ -134,6 +141,8 @@ class DocumentSettings(Section):
 
 
 class Webhook(Section):
+    """The key `webhook`."""
+
     url: SecretStr
     """Filled from the variable that `url_env` names, when the config is loaded."""
     url_env: str | None = None
@@ -146,6 +155,8 @@ class Webhook(Section):
 
 
 class Config(Section):
+    """Every key of safeeval.yaml."""
+
     database: str = Field(default="sqlite:///safeeval.db", repr=False)
     regulations: Path = Path("regulations")
     registry: Path = Path("models.yaml")
@@ -257,7 +268,7 @@ class Config(Section):
     def _is_cron(cls, cron: str | None) -> str | None:
         if cron is not None:
             try:
-                parse_cron(cron)
+                next_due(cron, datetime.now(UTC))
             except InputError as error:
                 raise ValueError(error.problem) from None
         return cron

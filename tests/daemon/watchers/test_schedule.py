@@ -3,7 +3,7 @@ from datetime import UTC, datetime, timedelta, timezone
 import pytest
 
 from safeeval.errors import InputError
-from safeeval_daemon.config.schedule import next_due, parse_cron, runs_per_month
+from safeeval_daemon.config.schedule import next_due, runs_per_month
 
 FRIDAY_NOON = datetime(2027, 1, 1, 12, tzinfo=UTC)
 
@@ -49,13 +49,13 @@ def test_runs_per_month_is_the_long_run_average(cron, runs):
     ("cron", "cause"),
     [
         ("0 0 3 * * 1", "five fields"),
-        ("60 * * * *", "no minute"),
-        ("*/0 * * * *", "no minute"),
-        ("0 3 * * 8", "no day of the week"),
-        ("0 22-3 * * *", "backwards"),
-        ("0 0 30 2 *", "no month"),
+        ("60 * * * *", "bad minute"),
+        ("*/0 * * * *", "bad minute"),
+        ("0 3 * * 8", "bad day-of-week"),
+        ("0 22-3 * * *", "bad hour"),
+        ("0 0 30 2 *", "bad day-of-month"),
     ],
 )
 def test_a_bad_schedule_names_its_fault(cron, cause):
     with pytest.raises(InputError, match=cause):
-        parse_cron(cron)
+        next_due(cron, FRIDAY_NOON)
