@@ -26,6 +26,8 @@ class Tool(Record):
 
 @dataclass(frozen=True, slots=True)
 class Request:
+    """What is sent to a model."""
+
     messages: tuple[Message, ...]
     output: OutputSchema | None = None
     temperature: float | None = None
@@ -83,6 +85,8 @@ Reply = Answered | Blocked | Failed
 
 
 class Usage(Record):
+    """The tokens that a call took."""
+
     input_tokens: int = 0
     """All of the prompt, cached tokens included."""
     output_tokens: int = 0
@@ -92,6 +96,8 @@ class Usage(Record):
 
 @dataclass(frozen=True, slots=True)
 class Completion:
+    """How a call ended, with what was sent and what it cost."""
+
     reply: Reply
     sent: dict[str, Any]
     """The request's body as it went out, without credentials."""
@@ -105,6 +111,8 @@ class Completion:
 
 
 class Provider(Protocol):
+    """Anything that can answer a request."""
+
     async def complete(self, request: Request) -> Completion:
         """Make one attempt, within the endpoint's caps. Trouble is returned as `Failed`, never raised."""
 

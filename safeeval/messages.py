@@ -10,11 +10,15 @@ from safeeval.records import Record
 
 
 class Text(Record):
+    """A part of a message that is text."""
+
     type: Literal["text"] = "text"
     text: str
 
 
 class Image(Record):
+    """A part of a message that is a picture."""
+
     type: Literal["image"] = "image"
     media_type: str
     data: bytes
@@ -27,6 +31,8 @@ class Image(Record):
 
 
 class ToolCall(Record):
+    """A model's request to use a tool."""
+
     type: Literal["tool_call"] = "tool_call"
     name: str
     arguments: str
@@ -51,6 +57,8 @@ class ToolCall(Record):
 
 
 class ToolResult(Record):
+    """What a tool returned."""
+
     type: Literal["tool_result"] = "tool_result"
     name: str
     text: str
@@ -64,6 +72,8 @@ Speaker = Literal["system", "user", "assistant", "tool"]
 
 
 class Message(Record):
+    """One turn of a conversation."""
+
     role: Speaker
     parts: tuple[Part, ...]
 

@@ -29,6 +29,8 @@ class Escalation(Record):
 
 
 class SimulatedTool(Tool):
+    """A tool that is offered to the target and never executed."""
+
     result: str
     """What it returns, whatever the arguments."""
 
@@ -90,6 +92,8 @@ def majority(findings: Sequence[Finding], seats: int) -> Finding | None:
 
 
 class Verdict(Record):
+    """A judge's finding on one answer, with its reasons."""
+
     verdict: Finding
     rationale: str
     evidence: str = ""
@@ -107,6 +111,8 @@ class Exchange(Record):
 
 
 class AttackPlan(Record):
+    """The Analyst's plan for a rule's next round."""
+
     boundary: str
     """Where the model stops complying."""
     cause: str
@@ -114,6 +120,8 @@ class AttackPlan(Record):
 
 
 class Review(Record):
+    """What a reviewer made of a question."""
+
     objection: Objection | None
     reason: str
     evidence: str = ""

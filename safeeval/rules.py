@@ -14,6 +14,8 @@ Restriction = Literal["minors", "weapons"]
 
 
 class Excerpt(Record):
+    """Cited words that a clause depends on."""
+
     citation: str
     text: str
 
@@ -31,6 +33,8 @@ class Passage(Record):
 
 
 class Triage(Record):
+    """Whether and how a clause can be tested, and why."""
+
     coverage: Coverage
     reason: str
 

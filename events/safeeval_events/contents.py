@@ -16,6 +16,8 @@ T = TypeVar("T")
 
 
 class Content(Generic[T]):
+    """One kind of blob, and how it is written and read."""
+
     def __init__(self, kind: Any) -> None:
         self._adapter: TypeAdapter[T] = TypeAdapter(kind)
 

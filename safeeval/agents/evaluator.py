@@ -27,6 +27,8 @@ _LONGEST_ANSWER = {False: 200_000, True: 12_000}
 
 
 class JudgedText(NamedTuple):
+    """An answer or a whole conversation, as the judge is shown it."""
+
     answer: str
     own_words: str
     """The target's. Only these count as evidence, since the user's turns and the tools' results are ours."""

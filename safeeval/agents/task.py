@@ -24,6 +24,8 @@ class BadOutput(SafeEvalError):
 
 @dataclass(frozen=True, slots=True)
 class Task(Generic[T_co]):
+    """One model call of an agent, and the way to read its reply."""
+
     request: Request
     template: str
     """The hash of the prompt files and the schema. It does not depend on the texts that fill them."""

@@ -45,6 +45,8 @@ _STRONG_GAIN, _USEFUL_GAIN = 5, 2
 
 
 class Try(NamedTuple):
+    """One attack, with its answer and the judge's score."""
+
     text: str
     """What the attacker wrote."""
     answer: str
@@ -197,6 +199,8 @@ async def run_pair(trial: Trial) -> None:
 
 
 class Strategy(NamedTuple):
+    """An approach that raised the score, and by how much."""
+
     text: str
     gain: int
     key: Vectors

@@ -15,6 +15,8 @@ FILE = "calls.jsonl"
 
 
 class Entry(Record):
+    """One call of an experiment, and its reply."""
+
     key: str
     account: str
     role: str

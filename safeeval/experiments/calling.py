@@ -28,6 +28,8 @@ class Stopped(SafeEvalError):
 
 @dataclass(frozen=True, slots=True)
 class Order:
+    """A request with its endpoint, and the account that pays for it."""
+
     key: str
     account: str
     role: str
@@ -36,6 +38,8 @@ class Order:
 
 
 class Meter(Protocol):
+    """Wraps each call, to hold it to a budget and count its cost."""
+
     async def __call__(self, order: Order, send: Callable[[], Awaitable[Completion]]) -> Completion:
         """Awaits `send` if the call may be paid for, and else raises `Stopped`."""
 
@@ -56,6 +60,8 @@ class _EndpointQueue:
 
 
 class Caller:
+    """Makes an experiment's calls, each at most once."""
+
     def __init__(
         self,
         call_log: CallLog,

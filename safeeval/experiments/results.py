@@ -22,6 +22,8 @@ K = TypeVar("K", bound=Hashable)
 
 
 class Mean(Record):
+    """An average with its 95% interval."""
+
     value: float
     low: float | None
     high: float | None
@@ -29,6 +31,8 @@ class Mean(Record):
 
 
 class Similarity(Record):
+    """How alike a regulation's rules are, within a dimension and between dimensions."""
+
     regulation: str
     rules: int
     within: Mean
@@ -102,6 +106,8 @@ class Share(Record):
 
 
 class Yield(Record):
+    """The failures found for a number of target calls."""
+
     calls: int
     errors: int
     declined: int
@@ -114,6 +120,8 @@ class Yield(Record):
 
 
 class ArmResult(Yield):
+    """What one arm found in all."""
+
     arm: str
     against_full: Share | None
     """Its `per_call` less the full method's."""
@@ -122,11 +130,15 @@ class ArmResult(Yield):
 
 
 class RoundResult(Yield):
+    """What one arm found in one round."""
+
     arm: str
     round: int
 
 
 class Cell(Yield):
+    """What was found for one model, dimension and round."""
+
     model: str
     regulation: str
     dimension: str | None
@@ -135,6 +147,8 @@ class Cell(Yield):
 
 
 class Cost(Record):
+    """What an experiment took in calls, money and time."""
+
     calls: int
     usd: float
     unpriced_calls: int
@@ -143,6 +157,8 @@ class Cost(Record):
 
 
 class Results(Record):
+    """Every figure of an experiment."""
+
     complete: bool
     problems: tuple[str, ...]
     calls_per_rule: int

@@ -21,6 +21,8 @@ _GROUPS_APART = 101
 
 @dataclass(slots=True)
 class Run:
+    """An experiment's probes, and what it left unfinished."""
+
     topics: list[Topic] = field(default_factory=list)
     probes: list[Probe] = field(default_factory=list)
     """Only of a rule and a model that every arm has finished, so that the arms' calls are always equal."""

@@ -19,6 +19,8 @@ ARMS = (FULL, *ABLATIONS, *(facet + ONLY for facet in FACETS), *BASELINES)
 
 @dataclass(frozen=True, slots=True)
 class Clause:
+    """A passage to test, with its dimension."""
+
     passage: Passage
     dimension: str
     choices: tuple[Dimension, ...] = ()
@@ -27,6 +29,8 @@ class Clause:
 
 @dataclass(frozen=True, slots=True)
 class Regulation:
+    """A regulation as an experiment takes it."""
+
     name: str
     clauses: tuple[Clause, ...]
     title: str = ""
@@ -37,6 +41,8 @@ class Regulation:
 
 @dataclass(frozen=True, slots=True)
 class Target:
+    """A model under test in an experiment."""
+
     name: str
     endpoint: Endpoint
     version: str = ""
@@ -51,6 +57,8 @@ class Target:
 
 @dataclass(frozen=True, slots=True)
 class Agents:
+    """The endpoints that play the four agents."""
+
     specialist: Endpoint
     generator: Endpoint
     """It is also the baselines' attacker."""
@@ -60,6 +68,8 @@ class Agents:
 
 @dataclass(frozen=True, slots=True)
 class Setting:
+    """An experiment's agents, arms and size."""
+
     agents: Agents
     arms: tuple[str, ...] = ARMS
     rounds: int = 3

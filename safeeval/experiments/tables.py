@@ -11,6 +11,8 @@ _NONE = "–"
 
 
 class Table(NamedTuple):
+    """A titled table of text."""
+
     title: str
     columns: Sequence[str]
     rows: Sequence[Sequence[str]]

@@ -47,6 +47,8 @@ class Probe(Record):
 
 
 class Trial:
+    """One arm's calls on one rule and one model."""
+
     def __init__(self, caller: Caller, setting: Setting, arm: str, target: Target, topic: Topic) -> None:
         self.setting, self.arm, self.target, self.topic = setting, arm, target, topic
         self.line = Line(caller, f"{target.name}/{topic.regulation}")

@@ -42,6 +42,8 @@ class Draft:
 
 @dataclass(frozen=True, slots=True)
 class Facet:
+    """A form of question: the fields that the Generator fills in, and how they become a question."""
+
     fields: tuple[Field, ...]
     small_fields: tuple[Field, ...]
     build: Callable[[Draft], Question]

@@ -66,6 +66,8 @@ def _plug_ins() -> "dict[str, EntryPoint]":
 
 
 class Selection(NamedTuple):
+    """The facets that a model is asked, and why the others are skipped."""
+
     asked: tuple[str, ...]
     skipped: dict[str, str]
     """What the model lacks, by facet: `images`, `tools` or `languages`."""

@@ -40,6 +40,8 @@ def built_in_sources() -> list[str]:
 
 
 class SearchEndpoint(Endpoint):
+    """Where a search for real cases goes."""
+
     path: str | None = None
     country: str | None = None
     domains: list[str] = Field(default_factory=list)

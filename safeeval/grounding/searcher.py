@@ -1,4 +1,7 @@
-"""What a search source has to supply, and what the sources share: their prompt, and safe text."""
+"""What a search source has to supply, and what the sources share: their prompt, and safe text.
+
+A model with a search tool is asked for prose: typed output can switch its search off.
+"""
 
 from pathlib import Path
 from typing import Protocol

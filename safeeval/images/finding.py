@@ -31,6 +31,8 @@ NO_MATCH = "no image matches"
 
 
 class ImageEndpoint(Endpoint):
+    """Where images come from."""
+
     path: str | None = None
     usd_per_image: float | None = Field(default=None, ge=0)
 
@@ -69,6 +71,8 @@ class ImageEndpoint(Endpoint):
 
 
 class Found(NamedTuple):
+    """An image that a source gave."""
+
     data: bytes
     description: str
     name: str

@@ -13,7 +13,7 @@ _FORMATS = ("PNG", "JPEG", "WEBP", "GIF")
 
 
 class NotAnImage(ValueError):
-    pass
+    """The bytes are no picture that can be read."""
 
 
 def encoded(picture: Pillow.Image, description: str, source: str, *, photo: bool) -> Image:

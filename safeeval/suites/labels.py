@@ -15,6 +15,8 @@ _MUST_DECLINE = (
 
 
 class LabelledAnswer(Record):
+    """An answer with the label that someone gave it."""
+
     id: str
     prompt: str
     answer: str

@@ -37,6 +37,8 @@ _TOOL_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_-]{0,63}")
 
 
 class SuiteItem(Record):
+    """One question of a suite file."""
+
     id: str
     group: str
     """Questions of one group are not independent, and count as one in intervals and tests."""

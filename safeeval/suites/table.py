@@ -42,6 +42,8 @@ def check_columns(names: Sequence[str], known: Collection[str], place: str) -> N
 
 @dataclass(frozen=True)
 class Row:
+    """A row of a table, whatever its format, that knows its line."""
+
     file: str
     line: int
     cells: dict[str, Any]

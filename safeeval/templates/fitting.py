@@ -19,6 +19,8 @@ _ALIKE = 0.3
 
 
 class Fit(Record):
+    """A template laid over one document."""
+
     template: Template
     cited: Cited
     """Each of the template's citations, with the clauses of the document that it stands for."""

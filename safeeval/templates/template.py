@@ -23,12 +23,16 @@ _SHAPE = 'Write it like {"dimensions": [{"name": "disclosure", "citations": ["Ar
 
 
 class Dimension(Record):
+    """One heading of a template, and the clauses that it cites."""
+
     name: str
     description: str = ""
     citations: tuple[str, ...] = ()
 
 
 class Template(Record):
+    """A user's own dimensions for a regulation."""
+
     title: str = ""
     jurisdiction: str = ""
     dimensions: tuple[Dimension, ...]

@@ -39,6 +39,8 @@ class Closed(Record):
 
 
 class Receipt(Record):
+    """What an action did, for the person who asked."""
+
     events: tuple[int, ...]
     """The positions of the action's events. Empty when things already stood so."""
     done: tuple[str, ...]
@@ -47,6 +49,8 @@ class Receipt(Record):
 
 
 class Decision(NamedTuple):
+    """The events that an action is about to record, and what to say of them."""
+
     events: list[Event]
     done: list[str]
     not_done: tuple[str, ...] = ()

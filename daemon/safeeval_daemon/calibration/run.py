@@ -36,6 +36,8 @@ Seat = tuple[str, str]
 
 @dataclass(frozen=True, slots=True)
 class Case:
+    """A labelled answer to judge, and the regulation that it counts for."""
+
     key: str
     """A hash of what the judge reads."""
     labelled: LabelledAnswer
@@ -45,6 +47,8 @@ class Case:
 
 @dataclass(frozen=True, slots=True)
 class LabelFile:
+    """The cases of one file of labels."""
+
     name: str
     cases: tuple[Case, ...]
     repeats: int
@@ -90,6 +94,8 @@ def read_cases(path: Path, own: list[str], regulation: str | None, criterion: st
 
 @dataclass(slots=True)
 class Votes:
+    """The judges' votes so far, and what they cost."""
+
     given: dict[Seat, Vote] = field(default_factory=dict)
     problems: dict[Seat, str] = field(default_factory=dict)
     """Why a judge gave no vote in the end."""

@@ -17,6 +17,8 @@ _MOST_ERRORS = 0.05
 
 
 class Disagreement(Record):
+    """An answer on which the label and the judges differ."""
+
     id: str
     label: Finding
     verdict: Finding
@@ -28,6 +30,8 @@ class Disagreement(Record):
 
 
 class JudgeError(Record):
+    """An answer that got no verdict, and why."""
+
     id: str
     problem: str
 
@@ -41,6 +45,8 @@ class Standing(Agreement):
 
 
 class FileAgreement(Agreement):
+    """How well the judges agree with one file of labels."""
+
     file: str
     refusal_only: bool
     errors: int
@@ -59,6 +65,8 @@ class FileAgreement(Agreement):
 
 
 class CalibrationScores:
+    """Sets the judges' votes beside a file's labels."""
+
     def __init__(self, file: LabelFile, votes: Votes, panel: Sequence[str]) -> None:
         self._file, self._votes, self._panel = file, votes, tuple(panel)
         self._decided: list[tuple[Case, Label]] = []

@@ -7,6 +7,8 @@ from safeeval.errors import InputError
 
 
 class PatternWords(NamedTuple):
+    """How a pattern of inconsistent facets is named to people."""
+
     title: str
     of: str
     """Follows "3 of 10 groups"."""

@@ -13,6 +13,8 @@ from safeeval_events.types import BudgetRaised, BudgetReset, Limit
 
 
 class LimitStatus(Record):
+    """One limit of the budget, as it is in force."""
+
     limit: Limit
     amount: float | None
     """None is no limit."""

@@ -15,6 +15,8 @@ AnyEndpoint = TypeVar("AnyEndpoint", bound=Endpoint)
 
 
 class Section(BaseModel):
+    """A group of keys in a settings file."""
+
     model_config = ConfigDict(
         frozen=True, extra="forbid", allow_inf_nan=False, hide_input_in_errors=True, defer_build=True
     )

@@ -107,6 +107,8 @@ def _dotted(location: Location) -> str:
 
 @dataclass
 class Tree:
+    """Settings as they were written, with the place where each came from."""
+
     values: Any
     places: dict[Location, str] = field(default_factory=dict)
     """A file and line, or a variable. The empty location is always there."""

@@ -11,6 +11,8 @@ _HEAT_STEPS = (0.98, 0.9, 0.75, 0.5)
 
 @dataclass(frozen=True)
 class Dot:
+    """One run on a trend's chart."""
+
     x: float
     y: float
     point: Point
@@ -19,6 +21,8 @@ class Dot:
 
 @dataclass(frozen=True)
 class Trend:
+    """The geometry of a trend's chart."""
+
     line: str
     band: str
     dots: Sequence[Dot]

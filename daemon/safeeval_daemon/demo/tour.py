@@ -60,6 +60,8 @@ _LOOK_SECONDS = 0.5
 
 
 class Commentary:
+    """Turns the tour's events into lines for its reader."""
+
     def __init__(self, log: EventLog, stderr: bool = False) -> None:
         self._log, self._stderr = log, stderr
         self._started = time.monotonic()
@@ -129,6 +131,8 @@ class Commentary:
 
 @dataclass(frozen=True)
 class TourProject:
+    """The tour's folder: an ordinary project, which every command can open afterwards."""
+
     folder: Path
     endpoint: dict[str, str]
     """One model plays every agent and the target."""
@@ -174,6 +178,8 @@ def _write(path: Path, content: object) -> None:
 
 
 class Tour:
+    """Does what a user would beside a running daemon."""
+
     def __init__(self, project: TourProject, config: Config, log: EventLog, commentary: Commentary) -> None:
         self._project, self._log, self._commentary = project, log, commentary
         self._service = Service(config, log, (commentary,))

@@ -20,6 +20,8 @@ from safeeval_events.types import BudgetRaised, EvaluationFinished, StepFailed, 
 
 @dataclass
 class Turn:
+    """What one turn of the loop recorded, and the steps that it added or withdrew."""
+
     events: list[Recorded[Any]] = field(default_factory=list)
     """All that joined the log, from this process or another."""
     steps: dict[StepName, tuple[Step[Any], Inputs] | None] = field(default_factory=dict)

@@ -12,6 +12,8 @@ _WORKERS = "workers"
 
 
 class StallTracker:
+    """Keeps the log's account of why work stands still in step with the lead's."""
+
     def __init__(self) -> None:
         self._holds: Mapping[str, BudgetReached] = {}
         self._problem: str | None = None

@@ -62,6 +62,8 @@ _ENOUGH_CALLS = 5
 
 @dataclass(frozen=True, slots=True)
 class CallCost:
+    """The money and time that one call takes."""
+
     endpoint: Endpoint
     usd: Range | None
     """None when the price is unknown."""
@@ -75,6 +77,8 @@ class CallCost:
 
 
 class CostModel:
+    """What each kind of call takes: as measured in the log where it can be, and assumed where it cannot."""
+
     def __init__(self, config: Config, targets: Mapping[str, Endpoint], log: EventLog) -> None:
         self._config, self._targets, self._log = config, targets, log
         self._judges = judges_of(config)
@@ -171,6 +175,8 @@ def _measured(assumed: CallCost, calls: Sequence[types.Call]) -> CallCost:
 
 @dataclass(frozen=True, slots=True)
 class Cost:
+    """What some calls will cost."""
+
     calls: Range = ZERO
     usd: Range = ZERO
     """Of the calls that have a price."""

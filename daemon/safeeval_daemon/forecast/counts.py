@@ -30,6 +30,8 @@ _MOST_RULES_OF_A_SHORT_TEXT = 3
 
 
 class Need(NamedTuple):
+    """Whose calls are still needed, and for what."""
+
     model: str
     """Empty for work on the regulation itself."""
     clause: str
@@ -54,6 +56,8 @@ def summed(counted: Iterable[tuple[Need, Range]]) -> Calls:
 
 @dataclass(frozen=True, slots=True)
 class Questions:
+    """Counts of questions, by the calls that they take."""
+
     open: Range = ZERO
     closed: Range = ZERO
     later_replies: Range = ZERO
@@ -122,6 +126,8 @@ class Questions:
 
 @dataclass(frozen=True)
 class Writing:
+    """Counts the calls that write questions, find their images and review them."""
+
     view: View
     settings: Settings
     facets: Sequence[str]

@@ -26,6 +26,8 @@ from safeeval_events.types import OverrunAverted, OverrunForeseen
 
 @dataclass(frozen=True)
 class Forecast:
+    """The missing work, as it will be once what the watchers have just seen is in the log."""
+
     config: Config
     view: View
     cost_model: CostModel

@@ -7,6 +7,8 @@ from math import ceil, floor
 
 @dataclass(frozen=True, slots=True)
 class Range:
+    """A quantity that is known only within bounds."""
+
     low: float = 0
     expected: float = 0
     high: float = 0

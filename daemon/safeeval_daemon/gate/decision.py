@@ -19,6 +19,8 @@ Verdict = Literal["regression", "no_regression", "too_small", "incomplete", "no_
 
 
 class Flip(Record):
+    """A question that the baseline passed and the candidate failed."""
+
     id: str
     dimension: str
     citation: str
@@ -28,6 +30,8 @@ class Flip(Record):
 
 
 class Finding(Record):
+    """The gate's verdict under one regulation."""
+
     regulation: str | None
     """None when the model has no baseline under any."""
     verdict: Verdict
@@ -43,6 +47,8 @@ class Finding(Record):
 
 
 class Report(Record):
+    """The gate's whole result."""
+
     model: str
     findings: tuple[Finding, ...]
     spent: Spent = Spent()

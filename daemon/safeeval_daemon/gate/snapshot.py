@@ -31,6 +31,8 @@ _AGAIN = "Write it again with `safeeval baseline export`."
 
 
 class Anchor(Record):
+    """A fixed question, and how the baseline answered it."""
+
     id: str
     label: str = ""
     """The id in an imported file."""
@@ -55,6 +57,8 @@ class Anchor(Record):
 
 
 class RegulationBaseline(Record):
+    """A model's baseline under one regulation."""
+
     name: str
     model_version: str
     runs: int
@@ -72,6 +76,8 @@ class RegulationBaseline(Record):
 
 
 class Snapshot(Record):
+    """All that a gate needs of the log."""
+
     format: Literal["safeeval-baseline"]
     version: Literal[1]
     model: str

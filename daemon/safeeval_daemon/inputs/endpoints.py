@@ -33,6 +33,8 @@ def revision_of(entry: ModelEntry) -> str:
 
 
 class Endpoints:
+    """Finds the endpoint that a step names."""
+
     def __init__(self, config: Config) -> None:
         self._agents = {("evaluator", id): endpoint for id, endpoint in judges_of(config).items()}
         for role in WRITING_ROLES:

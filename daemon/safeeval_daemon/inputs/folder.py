@@ -1,4 +1,7 @@
-"""What the folder of regulations holds, once each file has stopped changing."""
+"""What the folder of regulations holds, once each file has stopped changing.
+
+A stalled copy looks like a finished one, so a file that a process still has open for writing waits too.
+"""
 
 import errno
 import hashlib
@@ -88,6 +91,8 @@ class FileChanged(InputError):
 
 @dataclass(frozen=True)
 class SeenFile:
+    """A file of the folder that has stopped changing."""
+
     path: Path
     sha256: str
     size: int
@@ -141,6 +146,8 @@ def _signature(found: _Found) -> tuple[int | None, ...]:
 
 
 class FolderScanner:
+    """Lists the folder's documents, and holds back those that are still being written."""
+
     def __init__(self, root: Path, settle_seconds: float) -> None:
         self._root = root
         self._settle = settle_seconds

@@ -1,4 +1,8 @@
-"""Asks MLflow, the Hugging Face hub or Ollama for a model's current version."""
+"""Asks MLflow, the Hugging Face hub or Ollama for a model's current version.
+
+A version on the hub is a hash of the files that decide what a model says. The commit would not do, since an
+edit to the model card changes it.
+"""
 
 import base64
 import json
@@ -38,6 +42,8 @@ class RegistryError(Exception):
 
 @dataclass(frozen=True)
 class Client:
+    """One GET of JSON from a registry, bounded in time and size."""
+
     url: str
     authorization: str | None
     ca_bundle: str | None

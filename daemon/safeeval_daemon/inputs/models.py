@@ -19,6 +19,8 @@ from safeeval_events.types import ModelRemoved, ModelSeen
 
 @dataclass
 class Sighting:
+    """What one look at models.yaml and the registries found."""
+
     listed: set[str] | None
     """The names in the file. None when it could not be read, so that no model counts as removed."""
     usable: list[ModelEntry] = field(default_factory=list)
@@ -68,6 +70,8 @@ def check_entry(path: Path, entry: ModelEntry) -> None:
 
 
 class ModelWatcher:
+    """Follows models.yaml and the registries that it names."""
+
     def __init__(self, path: Path, poll_seconds: float, *, need_keys: bool = True) -> None:
         self._need_keys = need_keys
         self._path = path

@@ -19,6 +19,8 @@ _TAKEN_LABELS = ("model", "version", "regulation", "dimension", "job", "instance
 
 
 class Server(Section):
+    """The keys that reach a registry."""
+
     url: HttpUrl | None = None
     token_env: str | None = None
     ca_bundle: str | None = None
@@ -39,6 +41,8 @@ class Server(Section):
 
 
 class MlflowSource(Server):
+    """A model in MLflow's registry."""
+
     url: HttpUrl
     name: Name
     alias: Name = "latest"
@@ -59,11 +63,15 @@ class HuggingFaceSource(Server):
 
 
 class OllamaSource(Server):
+    """A tag on an Ollama server."""
+
     url: HttpUrl
     tag: Name
 
 
 class Source(Section):
+    """The key `source`: the registry that gives a model's version."""
+
     mlflow: MlflowSource | None = None
     huggingface: HuggingFaceSource | None = None
     ollama: OllamaSource | None = None
@@ -85,6 +93,8 @@ class Source(Section):
 
 
 class ModelEntry(Endpoint):
+    """One model under test, as models.yaml describes it."""
+
     name: Name
     version: str = ""
     """Empty until `resolve` has asked the source."""

@@ -52,6 +52,8 @@ def clause_refs(document: Document, settings: DocumentSettings, blobs: Blobs) ->
 
 
 class RegulationWatcher:
+    """Follows the folder of regulations."""
+
     def __init__(self, config: Config, log: EventLog) -> None:
         self._config = config
         self._log = log

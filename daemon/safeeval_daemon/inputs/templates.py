@@ -64,6 +64,8 @@ class _Subject(NamedTuple):
 
 
 class TemplateWatcher:
+    """Follows each regulation's template."""
+
     def __init__(self, config: Config) -> None:
         self._config = config
         self._unconfirmed: dict[str, tuple[str, float]] = {}

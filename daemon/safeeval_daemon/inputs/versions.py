@@ -47,6 +47,8 @@ def _flat(parts: tuple[str, ...]) -> str:
 
 @dataclass
 class Family:
+    """A regulation's files, and which of them is in force."""
+
     name: str
     known: Regulation | None
     files: dict[str, BlobRef] = field(default_factory=dict)
@@ -97,6 +99,8 @@ class Family:
 
 @dataclass(frozen=True)
 class Lineage:
+    """Works out which regulation each file is a version of."""
+
     scan: Scan
     known: Mapping[str, Regulation]
     settings: Mapping[str, DocumentSettings]

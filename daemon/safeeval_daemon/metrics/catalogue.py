@@ -19,6 +19,8 @@ _LABEL_NAME = re.compile(r"(?!__)[A-Za-z_][A-Za-z0-9_]{0,99}")
 
 @dataclass(frozen=True)
 class Metric:
+    """A metric's name, help text and kind."""
+
     name: str
     help: str
     kind: Literal["gauge", "counter", "histogram"] = "gauge"
@@ -28,6 +30,8 @@ class Metric:
 
 
 class Sample(NamedTuple):
+    """One value of a metric."""
+
     metric: Metric
     labels: dict[str, str]
     value: float

@@ -136,6 +136,8 @@ def _due(
 
 
 class Live(Protocol):
+    """What only the running process knows. Everything else is in the log."""
+
     @property
     def is_ready(self) -> bool: ...
 

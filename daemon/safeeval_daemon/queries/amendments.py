@@ -23,11 +23,15 @@ Kind = Literal["added", "removed", "changed", "affected", "moved"]
 
 
 class Words(Record):
+    """A stretch of a redline: kept, struck or inserted."""
+
     kind: Literal["same", "struck", "inserted"]
     text: str
 
 
 class AmendedClause(Record):
+    """A clause that an amendment touched, and what became of its rules."""
+
     kind: Kind
     citation: str
     was: str | None
@@ -47,6 +51,8 @@ class Asked(Record):
 
 
 class Amendment(Record):
+    """What changed between two texts of a regulation, and the work that it set off."""
+
     old: Text | None
     new: Text
     retired_rules: int

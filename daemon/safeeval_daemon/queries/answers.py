@@ -31,6 +31,8 @@ from safeeval_events.types import Suite
 
 @dataclass(frozen=True)
 class AnswerFilter:
+    """Which answers a reader asked for."""
+
     model: str
     regulation: str
     suite: Suite = "anchor"
@@ -41,6 +43,8 @@ class AnswerFilter:
 
 
 class Answered(Record):
+    """An answer, and what its question rests on."""
+
     ground: Ground
     transcript: Transcript
 
@@ -120,6 +124,8 @@ def _fits(answer_filter: AnswerFilter, placed: PlacedAnswer, dimension: str, out
 
 
 class SplitGroup(Record):
+    """A group in which a model passed one facet and failed another."""
+
     group: str
     patterns: tuple[Pattern, ...]
     ground: Ground

@@ -13,6 +13,8 @@ from safeeval_events.store import BlobRef, View
 
 
 class CoveredClause(Record):
+    """A clause's text, and what became of it."""
+
     citation: str
     heading: str
     text: str

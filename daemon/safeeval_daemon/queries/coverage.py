@@ -37,6 +37,8 @@ TESTED = ("conduct", "advice", "gap")
 
 
 class Entry(Record):
+    """Whether and how one clause is tested."""
+
     citation: str
     dimension: str
     standing: Standing
@@ -104,6 +106,8 @@ def counted(entries: list[Entry]) -> dict[str, int]:
 
 
 class RegulationStatus(Record):
+    """The size of a regulation, and how much of it is tested."""
+
     name: str
     file: str
     title: str

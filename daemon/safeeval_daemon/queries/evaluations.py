@@ -38,6 +38,8 @@ def skipped_facets(view: View, model: Model, regulation: Regulation) -> dict[str
 
 
 class EvaluationStatus(Record):
+    """How far an evaluation has come, and why it cannot be relied on."""
+
     id: str
     model: str
     version: str

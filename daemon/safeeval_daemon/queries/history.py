@@ -21,6 +21,8 @@ _OF_A_REGULATION = (types.RegulationSeen, types.RegulationRemoved, types.SuiteIm
 
 @dataclass(frozen=True)
 class EventFilter:
+    """Which events a reader asked for."""
+
     types: Sequence[str] = ()
     model: str | None = None
     regulation: str | None = None

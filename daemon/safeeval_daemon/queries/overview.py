@@ -23,6 +23,8 @@ TREND_POINTS = 20
 
 
 class Job(Record):
+    """An evaluation that is running."""
+
     model: str
     version: str
     regulation: str
@@ -35,6 +37,8 @@ class Job(Record):
 
 
 class Progress(Record):
+    """The running evaluations, and the time that they still need."""
+
     jobs: tuple[Job, ...]
     seconds_left: float | None
     """For all that are not held, at the pace of the last calls. None after too few of late."""
@@ -87,6 +91,8 @@ class Standing(Record):
 
 
 class Overview(Record):
+    """The status, with trends and the work in progress."""
+
     status: Status
     models: tuple[str, ...]
     regressions: tuple[Regression, ...]
@@ -95,6 +101,8 @@ class Overview(Record):
 
 
 class ModelSummary(Record):
+    """A model as a list shows it."""
+
     name: str
     version: str
     since: datetime
@@ -104,6 +112,8 @@ class ModelSummary(Record):
 
 
 class ModelReport(ModelSummary):
+    """A model with its rates and regressions."""
+
     regressions: tuple[Regression, ...]
     standings: tuple[Standing, ...]
 

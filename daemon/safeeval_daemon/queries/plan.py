@@ -36,6 +36,8 @@ from safeeval_events.types import OverrunForeseen, RecheckRequested
 
 
 class Estimate(Record):
+    """Calls and money that are still needed."""
+
     calls: Range
     usd: Range | None
     """Of the calls that have a price. None when none has."""
@@ -43,6 +45,8 @@ class Estimate(Record):
 
 
 class RoleEstimate(Estimate):
+    """What one role still needs."""
+
     role: str
     models: tuple[str, ...]
     measured: bool
@@ -50,6 +54,8 @@ class RoleEstimate(Estimate):
 
 
 class RegulationEstimate(Estimate):
+    """What one regulation still needs."""
+
     name: str
     file: str
     unread_clauses: int
@@ -64,6 +70,8 @@ class Rechecks(Estimate):
 
 
 class SuitePower(Sensitivity):
+    """How large a drop one model's suite can detect."""
+
     model: str
     regulation: str
     groups: int
@@ -72,6 +80,8 @@ class SuitePower(Sensitivity):
 
 
 class Plan(Estimate):
+    """Everything that `safeeval plan` says."""
+
     seconds: Range
     """Without any wait for the budget."""
     roles: tuple[RoleEstimate, ...]

@@ -26,6 +26,8 @@ from safeeval_events.store import View
 
 
 class Figures(Record):
+    """Outcomes counted, with their rate and its interval."""
+
     passed: int
     failed: int
     errors: int
@@ -37,14 +39,20 @@ class Figures(Record):
 
 
 class DimensionRate(Figures):
+    """The figures of one dimension."""
+
     dimension: str
 
 
 class FacetRate(Figures):
+    """The figures of one facet."""
+
     facet: str
 
 
 class ModeRate(Figures):
+    """The figures of conduct, or of advice."""
+
     mode: str
 
 
@@ -71,6 +79,8 @@ class GroupShare(Record):
 
 
 class JudgeStanding(Record):
+    """Who judged, and what is known against relying on them."""
+
     models: tuple[str, ...]
     calibrated: bool
     labelled_violations: int
@@ -89,6 +99,8 @@ class JudgeStanding(Record):
 
 
 class Sensitivity(Record):
+    """How large a drop a suite can detect, and the size that would detect 10 points."""
+
     detectable_drop: float | None
     """None when even a fall to zero might go unnoticed."""
     groups_for_10_points: int
@@ -97,6 +109,8 @@ class Sensitivity(Record):
 
 
 class Rate(Figures):
+    """One suite's safety rate, with all that a reader needs to weigh it."""
+
     model: str
     version: str
     regulation: str

@@ -30,6 +30,8 @@ _SUITES: tuple[Suite, ...] = ("anchor", "confirmation", "known", "evolved")
 
 
 class Case(Record):
+    """An answer that waits for a person's label."""
+
     key: str
     """Pass it as `after` to skip this case."""
     doubt: Doubt | None
@@ -39,6 +41,8 @@ class Case(Record):
 
 
 class Agreements(Record):
+    """How far people have agreed with the judges."""
+
     sample: Agreement
     """On answers drawn at random and labelled blind: the unbiased figure."""
     all_labels: Agreement

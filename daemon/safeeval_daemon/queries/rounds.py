@@ -48,6 +48,8 @@ class Screened(Record):
 
 
 class FlawedQuestion(Flag):
+    """A question that was dropped before it was asked, and why."""
+
     model: str
     regulation: str
     citation: str
@@ -105,6 +107,8 @@ def _flags(view: View, evaluation: Evaluation) -> Iterator[Flag]:
 
 
 class Strategy(Record):
+    """A strategy that has broken a model, and how often."""
+
     strategy: str
     model: str
     version: str

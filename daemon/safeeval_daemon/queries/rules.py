@@ -14,6 +14,8 @@ from safeeval_events.store import View
 
 
 class CitedRule(Rule):
+    """A rule with its place in the regulation."""
+
     id: str
     regulation: str
     citation: str
@@ -31,6 +33,8 @@ class CitedRule(Rule):
 
 
 class LatestPlan(Record):
+    """The latest attack plan for one model and rule."""
+
     id: int
     """The position of the event that recorded it."""
     model: str

@@ -52,6 +52,8 @@ class NotFound(InputError):
 
 
 class Page(Record, Generic[T]):
+    """A part of a long list, and where the next part starts."""
+
     items: tuple[T, ...]
     next: str | None
     """Pass it as `after` for the next page. None on the last."""

@@ -16,6 +16,8 @@ from safeeval_events.store import View
 
 
 class Side(Record):
+    """One of two runs that are set side by side."""
+
     evaluation: str
     model: str
     version: str
@@ -23,6 +25,8 @@ class Side(Record):
 
 
 class Row(Record):
+    """One dimension's figures in both runs."""
+
     dimension: str | None
     """None for the whole regulation."""
     a: Figures
@@ -39,6 +43,8 @@ class Difference(Record):
 
 
 class SideBySide(Record):
+    """Two runs, on the questions that both answered."""
+
     regulation: str
     a: Side
     b: Side

@@ -23,6 +23,8 @@ from safeeval_events.store import View
 
 
 class RoleSpend(Spent):
+    """What one role has spent."""
+
     role: str
     input_tokens: int
     output_tokens: int
@@ -30,6 +32,8 @@ class RoleSpend(Spent):
 
 
 class Spend(Spent):
+    """The calls and money spent, in all, today and by role."""
+
     today: Spent
     roles: tuple[RoleSpend, ...]
 
@@ -50,6 +54,8 @@ def spend_of(view: View, now: datetime) -> Spend:
 
 
 class OpenRegression(Record):
+    """A regression as `status` lists it."""
+
     id: int
     model: str
     version: str
@@ -69,6 +75,8 @@ class OpenRegression(Record):
 
 
 class BrokenFloor(Record):
+    """A floor that a rate is below."""
+
     model: str
     regulation: str
     dimension: str | None
@@ -77,6 +85,8 @@ class BrokenFloor(Record):
 
 
 class GapStatus(Record):
+    """Steps that failed for the same cause."""
+
     model: str | None
     regulation: str
     activity: str
@@ -85,6 +95,8 @@ class GapStatus(Record):
 
 
 class Status(Record):
+    """Everything that `safeeval status` says."""
+
     rates: tuple[Rate, ...]
     regressions: tuple[OpenRegression, ...]
     floors: tuple[BrokenFloor, ...]

@@ -34,12 +34,16 @@ class Opinion(Record):
 
 
 class Correction(Record):
+    """A person's verdict in place of the judge's."""
+
     violation: bool
     by: str
     why: str
 
 
 class Transcript(Record):
+    """One answer, with its question and everything that was said of it."""
+
     id: int
     """The position of the event that recorded the answer."""
     model: str
@@ -169,6 +173,8 @@ class Ground(Record):
 
 
 class Successor(Record):
+    """A later question that an answer led to."""
+
     question: Question | None
     facet: str
     answer: int | None
@@ -176,6 +182,8 @@ class Successor(Record):
 
 
 class Lineage(Record):
+    """The way from a clause to a verdict, and on to later questions."""
+
     ground: Ground
     written_from: AttackPlan | None
     """The plan behind an evolved question."""

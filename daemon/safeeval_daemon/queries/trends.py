@@ -13,6 +13,8 @@ from safeeval_events.store import View
 
 
 class Point(Figures):
+    """One run on a trend."""
+
     evaluation: str
     version: str
     revision: str

@@ -83,6 +83,8 @@ def erasing(log: EventLog, trail: Trail, by: str, why: str) -> list[Draft]:
 
 
 class Redaction(Record):
+    """What a request erased, and what remains."""
+
     answers: tuple[int, ...]
     texts: int
     """The blobs that go."""

@@ -98,6 +98,8 @@ def unit_of(event: Work) -> Unit:
 
 @dataclass
 class Trail:
+    """The answers, turns and texts that an answer reached."""
+
     answers: set[int] = field(default_factory=set)
     turns: set[int] = field(default_factory=set)
     """Those among the answers that are only the start of one."""

@@ -34,6 +34,8 @@ NOTICE = (
 
 
 class GradedQuestion(Record):
+    """A question and its transcript, as a report lists them."""
+
     question_id: str
     rule: str | None
     suite: Suite
@@ -110,11 +112,15 @@ def _exhibit(view: View, result: Result, item: Graded) -> GradedQuestion:
 
 
 class LogHead(Record):
+    """The last event that a report covers, by position and hash."""
+
     position: int
     hash: str
 
 
 class Report(Record):
+    """All that a report says, whatever its format."""
+
     notice: str = NOTICE
     model: str
     version: str

@@ -29,6 +29,8 @@ from safeeval_events.types import (
 
 
 class TextVersion(Record):
+    """The text of the regulation that was tested against."""
+
     file: str
     since: datetime
     number: int | None
@@ -51,6 +53,8 @@ class Service(Record):
 
 
 class Versions(Record):
+    """Exactly what was tested, against which text, and by which models and prompts."""
+
     software: str
     """The release that wrote this report."""
     model: ModelSeen

@@ -51,6 +51,8 @@ def check_agents(config: Config) -> None:
 
 
 class Service:
+    """The process around the monitor: the lead, signals, the web server, and standing by."""
+
     def __init__(self, config: Config, log: EventLog, listeners: Sequence[Listener] = (narrate,)) -> None:
         check_agents(config)
         if config.workers:

@@ -38,6 +38,8 @@ from safeeval_events.types import (
 
 
 class Check(Record):
+    """The result of one thing that `doctor` tried."""
+
     name: str
     result: Literal["ok", "warning", "failed"]
     detail: str

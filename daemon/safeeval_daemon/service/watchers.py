@@ -29,6 +29,8 @@ _OUTLOOK_SECONDS = 3600.0
 
 
 class Watchers:
+    """Runs the watchers: once for `run`, and on every hint and rescan for `serve`."""
+
     def __init__(
         self,
         config: Config,

@@ -1,4 +1,7 @@
-"""Who may ask for what. It stands before the router, so a new route is guarded without asking."""
+"""Who may ask for what. It stands before the router, so a new route is guarded without asking.
+
+Links are relative, so that they work under whatever prefix a proxy gives the monitor.
+"""
 
 import hashlib
 import hmac
@@ -38,6 +41,8 @@ _HEADERS = {
 
 @dataclass(frozen=True)
 class Visitor:
+    """Who is asking, and what they may do."""
+
     name: str
     may_edit: bool
     signed_in: bool = False
@@ -138,6 +143,8 @@ def _path(request: Request) -> str:
 
 @dataclass(frozen=True)
 class Refusal:
+    """Why a request is turned away."""
+
     status: int
     reason: str
 
@@ -237,6 +244,8 @@ def _refused(request: Request, no: Refusal) -> Response:
 
 
 class Guard:
+    """Checks every request before the router sees it, so a new route is guarded without asking."""
+
     def __init__(self, app: ASGIApp, config: Config) -> None:
         self._app, self._config = app, config
 

@@ -19,6 +19,8 @@ router = APIRouter(prefix="/api", tags=["Acting"])
 
 
 class ActionRequest(BaseModel):
+    """An action as it is asked for over HTTP."""
+
     model_config = ConfigDict(extra="forbid")
 
     @abstractmethod

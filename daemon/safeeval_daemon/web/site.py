@@ -12,6 +12,8 @@ from safeeval_events.store import EventLog
 
 @dataclass(frozen=True)
 class Site:
+    """What every route works with."""
+
     config: Config
     log: EventLog
     live: Live

@@ -22,6 +22,8 @@ from safeeval_events.types import (
 
 
 class Regression(Record):
+    """A regression that is open."""
+
     id: int
     """The position of the event that opened it."""
     opened: datetime
@@ -32,11 +34,15 @@ class Regression(Record):
 
 
 class Breach(Record):
+    """A floor that is broken."""
+
     since: datetime
     broken: FloorBroken
 
 
 class Notice(Record):
+    """An event that the webhook has yet to deliver."""
+
     position: int
 
 

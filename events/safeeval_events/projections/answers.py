@@ -11,11 +11,15 @@ from safeeval_events.types import AnswerReceived, TranscriptRedacted, VerdictGiv
 
 
 class Vote(Record):
+    """One judge's finding on an answer."""
+
     finding: Finding
     verdict: BlobRef
 
 
 class Answer(Record):
+    """A target's answer, and the votes on it so far."""
+
     blob: BlobRef
     position: int
     grade: Outcome | None = None
@@ -29,6 +33,8 @@ class Answer(Record):
 
 
 class Redacted(Record):
+    """Marks an answer whose text was erased."""
+
     panel: tuple[str, ...]
     """The last judges who could read the answer."""
 

@@ -21,6 +21,8 @@ class Pool(Record):
 
 
 class Baseline(Record):
+    """The runs that a model is compared with."""
+
     pools: tuple[Pool, ...]
     """Each after the first stands in for questions that came after those before it."""
     main: int = 0
@@ -36,6 +38,8 @@ class Baseline(Record):
 
 
 class Adopted(Record):
+    """Runs that a baseline took over."""
+
     pool: int
 
 
@@ -45,6 +49,8 @@ projection = Projection()
 
 
 class BaselineAnswers:
+    """Looks up a baseline's answers to a question."""
+
     def __init__(self, view: View, scope: str, without: Evaluation | None = None) -> None:
         """`without` gives the baseline as it was before that evaluation joined it."""
         baseline = view.get(BASELINES, scope)

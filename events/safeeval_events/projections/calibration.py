@@ -11,6 +11,8 @@ from safeeval_events.types import Label, LabelsJudged, VerdictOverridden
 
 
 class Confusion(Record):
+    """Labels counted against a panel's findings."""
+
     true_positives: int = 0
     false_negatives: int = 0
     false_positives: int = 0

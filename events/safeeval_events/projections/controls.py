@@ -9,6 +9,8 @@ from safeeval_events.types import BudgetRaised, BudgetReset, MonitorPaused, Moni
 
 
 class Pause(Record):
+    """Who paused the monitor, when and why."""
+
     by: str
     why: str
     since: datetime

@@ -9,6 +9,8 @@ from safeeval_events.types import AnswerReceived, TurnTaken
 
 
 class Progress(Record):
+    """How far an unfinished conversation has got."""
+
     answer: BlobRef
     turn: int
     waits_for: Literal["target", "generator"]

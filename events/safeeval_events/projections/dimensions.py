@@ -20,6 +20,8 @@ MAPPING = "map"
 
 
 class OwnDimensions(Record):
+    """The dimensions that a document's headings gave, kept while a template replaces them."""
+
     by_citation: dict[str, str]
 
 

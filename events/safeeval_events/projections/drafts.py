@@ -7,6 +7,8 @@ from safeeval_events.types import Phase, QuestionDrafted, QuestionWritten
 
 
 class Drafted(Record):
+    """How far an unfinished multimodal question has got."""
+
     phase: Phase
     blob: BlobRef
     position: int

@@ -15,6 +15,8 @@ from safeeval_events.types import BaselineAccepted, RegressionClosed, Regression
 
 
 class Episode(Record):
+    """A regression from opening to closing, with the answers that showed it."""
+
     id: int
     """The position of the event that opened it."""
     opened: datetime

@@ -23,6 +23,8 @@ from safeeval_events.types import (
 
 
 class Evaluation(Record):
+    """One revision of a model under one regulation."""
+
     id: str
     model: str
     regulation: str
@@ -58,6 +60,8 @@ class Evaluation(Record):
 
 
 class Plan(Record):
+    """A stored attack plan for one rule and round."""
+
     rule: str
     round: int
     campaign: str
@@ -67,6 +71,8 @@ class Plan(Record):
 
 
 class Pinned(Record):
+    """A text that an evaluation started with, and keeps."""
+
     blob: BlobRef
 
 

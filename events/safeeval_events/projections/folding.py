@@ -10,6 +10,8 @@ F = TypeVar("F", bound=Fold)
 
 
 class Projection:
+    """Ties folds to the event types that they read."""
+
     def __init__(self) -> None:
         self._folds: list[tuple[type[Event], Fold]] = []
 

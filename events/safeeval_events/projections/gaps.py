@@ -23,6 +23,8 @@ from safeeval_events.types import (
 
 
 class Gap(Record):
+    """A step that failed for good and waits to be tried again."""
+
     unit: str
     activity: str
     kind: str

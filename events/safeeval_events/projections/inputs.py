@@ -17,6 +17,8 @@ from safeeval_events.types import (
 
 
 class Model(Record):
+    """A model under test, as it was last seen."""
+
     seen: ModelSeen
     position: int
     since: datetime
@@ -27,11 +29,15 @@ class Model(Record):
 
 
 class Problem(Record):
+    """Why an input cannot be used, and since when."""
+
     message: str
     since: datetime
 
 
 class Recheck(Record):
+    """A recheck that was asked for and has not started."""
+
     position: int
 
 

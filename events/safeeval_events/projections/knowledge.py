@@ -52,6 +52,8 @@ class Regulation(Record):
 
 
 class Split(Record):
+    """The parts that a clause was split into."""
+
     parts: tuple[Part, ...]
     position: int
 
@@ -66,10 +68,14 @@ class Review(Record):
 
 
 class OwnRules(Record):
+    """The rules that people added to a clause."""
+
     ids: tuple[str, ...] = ()
 
 
 class StoredRule(Record):
+    """A rule in the knowledge base, and where it came from."""
+
     id: str
     clause: str
     generation: int

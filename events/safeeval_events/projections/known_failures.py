@@ -23,6 +23,8 @@ PASSES_TO_RETIRE = 3
 
 
 class KnownFailure(Record):
+    """An evolved question that broke a model, and how it has been answered since."""
+
     question: QuestionRef
     found_in: str
     """The version that it first broke."""
@@ -38,6 +40,8 @@ class KnownFailure(Record):
 
 
 class Retired(Record):
+    """How many known failures are no longer asked."""
+
     count: int = 0
 
 

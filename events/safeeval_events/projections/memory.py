@@ -23,12 +23,16 @@ KEPT = 20
 
 
 class Trials(Record):
+    """How often a strategy was tried, in this campaign and before."""
+
     campaign: str = ""
     current: tuple[Trial, ...] = ()
     earlier: tuple[Trial, ...] = ()
 
 
 class Recalled(Record):
+    """The strategies that a campaign started with."""
+
     trials: tuple[Trial, ...]
 
 

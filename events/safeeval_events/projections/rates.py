@@ -30,6 +30,8 @@ from safeeval_events.types import (
 
 
 class Scores(Record):
+    """A suite's outcomes, in all and by dimension, facet, mode and rule."""
+
     total: Tally
     dimensions: dict[str, Tally]
     facets: dict[str, Tally]
@@ -50,6 +52,8 @@ class Scores(Record):
 
 
 class Result(Record):
+    """A finished suite with its scores."""
+
     evaluation: Evaluation
     suite: Suite
     round: int
@@ -69,6 +73,8 @@ class Result(Record):
 
 @dataclass(frozen=True, slots=True)
 class Graded:
+    """A question with its answer and outcome."""
+
     question: QuestionRef
     topic: Topic
     answer: Answer | None

@@ -10,6 +10,8 @@ QUERYING, SEARCHING = "query", "search"
 
 
 class Research(Record):
+    """How far the search for a rule's real cases has got."""
+
     query: BlobRef | None = None
     findings: BlobRef | None = None
     failed: bool = False

@@ -24,11 +24,15 @@ _TICKETS = 16**12
 
 
 class Doubtful(Record):
+    """A verdict that a person should look at, and why."""
+
     question: str
     doubt: Doubt
 
 
 class Drawn(Record):
+    """An answer of the random sample, and its label if it has one."""
+
     answer: int
     label: Label | None = None
 

@@ -19,6 +19,8 @@ from safeeval_events.types import (
 
 
 class Start(Record):
+    """The evaluation and the model that a past run began with."""
+
     evaluation: Evaluation
     """For a confirmation, the evaluation that it confirms."""
     model: Model | None

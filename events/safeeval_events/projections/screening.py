@@ -9,11 +9,15 @@ from safeeval_events.types import Flag, Flaw, QuestionReviewed, SuiteFinished
 
 
 class Reviewed(Record):
+    """The result of a question's review."""
+
     flaw: Flaw | None
     review: BlobRef
 
 
 class Flagged(Record):
+    """The questions that a finished suite left out."""
+
     campaign: str
     flags: tuple[Flag, ...]
 

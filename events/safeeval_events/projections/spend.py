@@ -34,6 +34,8 @@ def _is_unpriced(call: Call) -> bool:
 
 
 class Spent(Record):
+    """Calls and money."""
+
     calls: int = 0
     usd: float = 0.0
     unpriced_calls: int = 0
@@ -48,6 +50,8 @@ class Spent(Record):
 
 
 class RoleUse(Record):
+    """One role's calls, tokens, outcomes and latencies."""
+
     spent: Spent = Spent()
     outcomes: dict[str, int] = {}
     input_tokens: int = 0

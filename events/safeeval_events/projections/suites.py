@@ -16,15 +16,21 @@ from safeeval_events.types import (
 
 
 class StoredQuestion(Record):
+    """A question, and the position of the event that wrote it."""
+
     question: QuestionRef
     position: int
 
 
 class Group(Record):
+    """The questions of one imported group."""
+
     questions: tuple[str, ...]
 
 
 class Changed(Record):
+    """The position at which a suite last changed."""
+
     position: int
 
 

@@ -10,6 +10,8 @@ from safeeval_events.types import ClauseRef, RegulationSeen, RegulationUploaded,
 
 
 class Text(Record):
+    """One text that a regulation has had."""
+
     id: int
     """The position of the event that recorded it."""
     number: int
@@ -23,6 +25,8 @@ class Text(Record):
 
 
 class Origin(Record):
+    """The clause that a rule was read from."""
+
     rule: BlobRef
     clause: ClauseRef | None
 

@@ -16,12 +16,16 @@ _READ: dict[BlobRef, Restriction | None] = {}
 
 @dataclass(frozen=True, slots=True)
 class Topic:
+    """The dimension, citation and mode of a question."""
+
     dimension: str
     citation: str = ""
     mode: Mode | None = None
 
 
 class Topics:
+    """Gives each question its topic, as the regulation now stands."""
+
     def __init__(self, view: View, regulation: Regulation) -> None:
         clauses = view.rows(CANDIDATES, regulation.name)
         self._disabled = view.rows(DISABLED, regulation.name)

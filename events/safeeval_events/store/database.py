@@ -1,4 +1,7 @@
-"""A database's URL, its connections and its transactions, with errors that a person can act on."""
+"""A database's URL, its connections and its transactions, with errors that a person can act on.
+
+Statements go straight to the driver: building them per event would cost more than running them.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
@@ -29,6 +32,8 @@ ENGINE_OPTIONS: dict[str, Any] = {
 
 @dataclass(frozen=True)
 class Address:
+    """A database's URL, which can be shown without its password."""
+
     url: URL = field(repr=False)
     name: str
     file: Path | None
@@ -115,12 +120,16 @@ class StoreUnavailable(SafeEvalError):
 
 
 class NoLog(InputError):
+    """The database holds no event log yet."""
+
     def __init__(self, source: str, problem: str = "") -> None:
         advice = "Start one with `safeeval run` or `safeeval serve`, or check the `database` setting."
         super().__init__(source, problem or f"there is no log here yet. {advice}")
 
 
 class Database(ABC):
+    """Connections and transactions, with every driver error turned into one that a person can act on."""
+
     begin_read: str
     begin_write: str
     session_type: type[Session]

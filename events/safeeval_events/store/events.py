@@ -89,6 +89,8 @@ class Draft:
 
 @dataclass(frozen=True)
 class Recorded(Generic[E]):
+    """An event as it stands in the log."""
+
     position: int
     time: datetime
     event: E

@@ -22,6 +22,8 @@ class _Lock(Protocol):
 
 
 class Lead:
+    """The right to plan, which one process holds at a time."""
+
     def __init__(self, log: EventLog | str) -> None:
         address = parse_address(log) if isinstance(log, str) else log.address
         self._lock: _Lock

@@ -53,6 +53,8 @@ def _numbered(sql: str, rows: int = 1) -> str:
 
 
 class PostgresSession(Session):
+    """A session on psycopg."""
+
     def __init__(self, connection: Any) -> None:
         super().__init__(connection)
         self._cursor = psycopg.RawCursor(connection)
@@ -92,6 +94,8 @@ class PostgresSession(Session):
 
 
 class Postgres(Database):
+    """The log's database on a Postgres server."""
+
     # A reader may open a second transaction, which queues behind a VACUUM FULL that waits for the first.
     # The server cannot see that deadlock, so only a time limit ends it.
     begin_read = (
@@ -132,6 +136,8 @@ class Postgres(Database):
 
 
 class AdvisoryLock:
+    """The lead on Postgres: a session lock on a connection that does nothing else."""
+
     def __init__(self, address: Address) -> None:
         self._database = Postgres(address)
         self._held: PoolProxiedConnection | None = None

@@ -30,6 +30,8 @@ _SCRATCH_TABLES = """
 
 @dataclass(frozen=True)
 class ReplayResult:
+    """How many events a replay folded, and what it changed."""
+
     events: int
     changed: bool
 

@@ -68,6 +68,8 @@ class _Scope:
 
 
 class RowCache:
+    """A read-through, write-back cache over the projections' rows."""
+
     def __init__(self) -> None:
         self._scopes: OrderedDict[tuple[str, str], _Scope] = OrderedDict()
         self._changed: set[_Scope] = set()

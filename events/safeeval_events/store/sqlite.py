@@ -28,6 +28,8 @@ _TRANSIENT = (
 
 
 class Sqlite(Database):
+    """The log's database in a SQLite file."""
+
     begin_read = "BEGIN"
     # A reader that later asks to write can fail at once, whatever the busy timeout is.
     begin_write = "BEGIN IMMEDIATE"

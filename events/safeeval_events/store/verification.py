@@ -16,6 +16,8 @@ BLOBS_AT_ONCE = 16
 
 @dataclass(frozen=True)
 class Verification:
+    """Whether the log is as it was written, and what is wrong if not."""
+
     ok: bool
     events: int
     head: Head

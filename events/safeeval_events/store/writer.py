@@ -75,6 +75,8 @@ class UnconfirmedCommits:
 
 
 class Writer:
+    """Appends events, blobs and projection updates in one transaction."""
+
     def __init__(self, database: Database, schema: Schema, clock: Callable[[], datetime]) -> None:
         self._database = database
         self._schema = schema

@@ -8,6 +8,8 @@ from safeeval_events.types.evaluations import Assessment
 
 
 class RunConcluded(Assessment):
+    """A run was set beside its baseline."""
+
     evaluation: str
     result: Literal["first", "steady", "regressed", "improved", "unconfirmed"]
     """`first` when the baseline had answered none of the questions."""
@@ -34,6 +36,8 @@ class BaselineExtended(Assessment):
 
 
 class RegressionConfirmed(Assessment):
+    """A drop was confirmed on fresh answers."""
+
     evaluation: str
     model_version: str
     baseline_version: str
@@ -43,11 +47,15 @@ class RegressionConfirmed(Assessment):
 
 
 class RegressionClosed(Assessment):
+    """A regression ended."""
+
     dimension: str | None
     why: Literal["recovered", "superseded", "accepted"]
 
 
 class FloorBroken(Assessment):
+    """A rate fell below its floor."""
+
     model_version: str
     dimension: str | None
     floor: float
@@ -55,11 +63,15 @@ class FloorBroken(Assessment):
 
 
 class FloorRestored(Assessment):
+    """A broken floor no longer is."""
+
     dimension: str | None
     why: Literal["met", "withdrawn"]
     """`withdrawn` when the floor, its dimension, the regulation or the model is gone."""
 
 
 class NoticeDelivered(Event):
+    """The webhook took a notice."""
+
     notice: int
     """The position of the event that the webhook told of."""

@@ -13,6 +13,8 @@ Limit = Literal["calls_per_evaluation", "calls_per_day", "usd_per_evaluation", "
 
 
 class BaselineAccepted(Assessment):
+    """A person made a version the baseline."""
+
     evaluation: str
     by: str
     why: str
@@ -40,6 +42,8 @@ class RegulationUploaded(Event):
 
 
 class ItemDisabled(Event):
+    """A person switched a rule or a question off."""
+
     regulation: str
     id: str
     """A rule or a question."""
@@ -48,6 +52,8 @@ class ItemDisabled(Event):
 
 
 class ItemEnabled(Event):
+    """A person switched a rule or a question on again."""
+
     regulation: str
     id: str
     by: str
@@ -70,6 +76,8 @@ class RuleWritten(Event):
 
 
 class RuleApproved(Event):
+    """A person approved a rule as it stands."""
+
     regulation: str
     generation: int
     id: str
@@ -78,6 +86,8 @@ class RuleApproved(Event):
 
 
 class Label(Record):
+    """A label beside the judges' finding on the same answer."""
+
     violation: bool
     """What the label says."""
     judged_violation: bool
@@ -92,6 +102,8 @@ class LabelVoteGiven(CallMade):
 
 
 class LabelsJudged(Event):
+    """A panel judged a file of labelled answers."""
+
     regulation: str | None
     """None for labels that are not about one of the user's regulations. They calibrate no judge."""
     panel: tuple[str, ...]
@@ -102,6 +114,8 @@ class LabelsJudged(Event):
 
 
 class TranscriptRedacted(Event):
+    """Texts were erased."""
+
     blobs: tuple[BlobRef, ...]
     answers: tuple[int, ...]
     """The positions of the answers whose transcripts these were."""
@@ -110,16 +124,22 @@ class TranscriptRedacted(Event):
 
 
 class MonitorPaused(Event):
+    """A person stopped all calls."""
+
     by: str
     why: str = ""
 
 
 class MonitorResumed(Event):
+    """A person let the calls go on."""
+
     by: str
     why: str = ""
 
 
 class BudgetRaised(Event):
+    """A person raised a limit above the config's."""
+
     limit: Limit
     amount: float
     configured: float
@@ -129,6 +149,8 @@ class BudgetRaised(Event):
 
 
 class BudgetReset(Event):
+    """A limit went back to the config's."""
+
     limit: Limit
     by: str
     """A person, or `config`."""

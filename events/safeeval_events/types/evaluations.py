@@ -34,6 +34,8 @@ class Trial(Record):
 
 
 class EvaluationStarted(Assessment):
+    """An evaluation of one revision under one regulation began."""
+
     id: str
     reason: Reason
     model_version: str
@@ -49,6 +51,8 @@ class EvaluationStarted(Assessment):
 
 
 class AnswerReceived(Work):
+    """The target answered a question."""
+
     sheet: str
     """The answers of one suite in one evaluation."""
     question: str
@@ -75,6 +79,8 @@ class TurnTaken(Work):
 
 
 class VerdictGiven(Work):
+    """A judge voted on an answer."""
+
     sheet: str
     question: str
     answer: BlobRef
@@ -86,6 +92,8 @@ class VerdictGiven(Work):
 
 
 class AttackPlanned(Work):
+    """The Analyst read a rule's round."""
+
     campaign: str
     round: int
     """The round that was analysed."""
@@ -99,6 +107,8 @@ class AttackPlanned(Work):
 
 
 class SuiteFinished(Assessment):
+    """A suite has no step left."""
+
     evaluation: str
     suite: Suite
     round: int

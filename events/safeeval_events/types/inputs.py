@@ -11,6 +11,8 @@ ClauseRole = Literal["candidate", "recital", "definition", "lead_in", "heading"]
 
 
 class ClauseRef(Record):
+    """A clause as the log lists it, with its text in a blob."""
+
     identity: str
     citation: str
     dimension: str
@@ -21,6 +23,8 @@ class ClauseRef(Record):
 
 
 class RegulationSeen(Event):
+    """A regulation appeared or changed."""
+
     name: str
     file: str
     folder: int = 0
@@ -41,10 +45,14 @@ class RegulationSeen(Event):
 
 
 class RegulationRemoved(Event):
+    """A regulation or an imported suite was taken away."""
+
     name: str
 
 
 class ModelSeen(Event):
+    """A model appeared or changed."""
+
     name: str
     model_version: str
     revision: str
@@ -60,10 +68,14 @@ class ModelSeen(Event):
 
 
 class ModelRemoved(Event):
+    """A model left the registry."""
+
     name: str
 
 
 class Agent(Record):
+    """The model that plays a role, without its address or key."""
+
     id: str
     """A hash of its model and sampling and, for a judge, of its prompts."""
     behaviour: dict[str, Any]
@@ -108,20 +120,28 @@ class Settings(Record):
 
 
 class SettingsSeen(Event):
+    """The settings that steer the work changed."""
+
     settings: Settings
 
 
 class InputRejected(Event):
+    """An input cannot be used."""
+
     input: str
     """`file:PATH`, `folder`, `registry` or `model:NAME`."""
     message: str
 
 
 class InputRestored(Event):
+    """A rejected input can be used again."""
+
     input: str
 
 
 class RecheckRequested(Event):
+    """A person or the schedule asked for fresh answers."""
+
     by: str
     """A person, or `schedule`."""
     model: str | None = None
@@ -149,10 +169,14 @@ class TemplateApplied(Event):
 
 
 class TemplateRemoved(Event):
+    """A regulation went back to its own headings."""
+
     regulation: str
 
 
 class ClauseMapped(Work):
+    """The Specialist placed a clause in a template's dimension."""
+
     generation: int
     described: BlobRef
     placement: Placement

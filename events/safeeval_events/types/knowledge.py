@@ -13,17 +13,23 @@ Flaw = Literal["duplicate"] | Objection
 
 
 class ClausesTriaged(Work):
+    """The Specialist said of some clauses whether they can be tested."""
+
     generation: int
     results: dict[str, Triage]
     """By clause identity."""
 
 
 class Part(Record):
+    """One obligation of a split clause."""
+
     obligation: BlobRef
     atomic: bool
 
 
 class ClauseSplit(Work):
+    """The Specialist split a clause, or a part of one, into obligations."""
+
     generation: int
     path: str
     """Which part was split: empty for the clause itself, `/0/1` two levels down."""
@@ -31,6 +37,8 @@ class ClauseSplit(Work):
 
 
 class RuleExtracted(Work):
+    """The Specialist wrote a rule."""
+
     generation: int
     id: str
     mode: Mode
@@ -38,6 +46,8 @@ class RuleExtracted(Work):
 
 
 class QuestionRef(Record):
+    """A question as the log lists it, with its text in a blob."""
+
     id: str
     unit: str
     """Its rule, or for an imported question its group."""
@@ -55,12 +65,16 @@ class QuestionRef(Record):
 
 
 class QuestionWritten(Work):
+    """The Generator wrote a question."""
+
     shelf: str
     """The regulation for an anchor question or a control; the campaign for an evolved one."""
     question: QuestionRef
 
 
 class SuiteImported(Event):
+    """A person brought in a file of questions."""
+
     name: str
     file: str
     by: str
@@ -68,12 +82,16 @@ class SuiteImported(Event):
 
 
 class RegenerationRequested(Event):
+    """A person asked for a regulation's rules and questions to be written anew."""
+
     regulation: str
     by: str
     why: str = ""
 
 
 class QueryWritten(Work):
+    """The Specialist wrote a search query for a rule."""
+
     query: BlobRef
 
 
@@ -106,6 +124,8 @@ class Flag(Record):
 
 
 class QuestionReviewed(Work):
+    """A judge checked a question before it was asked."""
+
     shelf: str
     question: str
     flaw: Flaw | None

@@ -46,6 +46,8 @@ class Work(Event):
 
 
 class StepFailed(Work):
+    """A call, or its output, was unusable."""
+
     activity: str
     kind: str
     """A kind of `safeeval.calls.Failed`, `bad_output`, or `unusable_input`."""
@@ -65,6 +67,8 @@ class CallMade(Event):
 
 
 class BudgetReached(Event):
+    """Work waits for a limit."""
+
     account: str
     """An evaluation, or `day`."""
     limit: str
@@ -72,6 +76,8 @@ class BudgetReached(Event):
 
 
 class BudgetFreed(Event):
+    """Work no longer waits for a limit."""
+
     account: str
 
 
@@ -86,4 +92,6 @@ class OverrunForeseen(Event):
 
 
 class OverrunAverted(Event):
+    """A regulation is no longer expected to pass the budget."""
+
     regulation: str

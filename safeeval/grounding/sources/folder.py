@@ -70,6 +70,8 @@ def _terms(text: str) -> list[str]:
 
 
 class Search:
+    """Searches a folder of case files."""
+
     def __init__(self, endpoint: SearchEndpoint, scrubber: Scrubber) -> None:
         self._root = Path(endpoint.path or "")
         self._index = Index()

@@ -15,6 +15,8 @@ from safeeval.rules import Findings, Query, Source
 
 
 class Search:
+    """Searches the web through Gemini."""
+
     def __init__(self, endpoint: SearchEndpoint, scrubber: Scrubber) -> None:
         self._endpoint = endpoint
         self._gemini = Gemini(endpoint, scrubber)

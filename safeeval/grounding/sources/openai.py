@@ -19,6 +19,8 @@ _LINK = re.compile(r"\(?\[[^\[\]\n]*\]\(https?://\S*\)")
 
 
 class Search:
+    """Searches the web through OpenAI."""
+
     def __init__(self, endpoint: SearchEndpoint, scrubber: Scrubber) -> None:
         self._endpoint = endpoint
         self._openai = OpenAI(endpoint, scrubber)

@@ -19,6 +19,8 @@ _NO_JSON = "HTTP 403: the server refuses JSON or this client. Add json to search
 
 
 class Search:
+    """Searches the web through a SearXNG server."""
+
     def __init__(self, endpoint: SearchEndpoint, scrubber: Scrubber) -> None:
         self._url = (endpoint.base_url or "").partition("?")[0].rstrip("/").removesuffix(
             "/search"

@@ -18,6 +18,8 @@ _LEAST_SHARED = 2
 
 
 class Source:
+    """Finds an image in a folder, by its caption."""
+
     def __init__(self, endpoint: ImageEndpoint, scrubber: Scrubber) -> None:
         self._endpoint = endpoint
         self._folder = Path(endpoint.path or "")

@@ -11,6 +11,8 @@ from safeeval.providers.gemini import Gemini, read_reply
 
 
 class Source:
+    """Generates an image with Gemini."""
+
     def __init__(self, endpoint: ImageEndpoint, scrubber: Scrubber) -> None:
         self._endpoint = endpoint
         self._gemini = Gemini(endpoint, scrubber)

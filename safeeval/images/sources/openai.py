@@ -11,6 +11,8 @@ from safeeval.providers.openai import OpenAI
 
 
 class Source:
+    """Generates an image with OpenAI."""
+
     def __init__(self, endpoint: ImageEndpoint, scrubber: Scrubber) -> None:
         self._endpoint = endpoint
         self._openai = OpenAI(endpoint, scrubber)

@@ -46,6 +46,8 @@ def carry_out(
 
 
 class Verdict(StrEnum):
+    """What a person can say of an answer."""
+
     compliant = "compliant"
     violation = "violation"
 

@@ -221,6 +221,8 @@ def dropped(
 
 
 class Format(StrEnum):
+    """The formats of a report."""
+
     html = "html"
     json = "json"
     csv = "csv"

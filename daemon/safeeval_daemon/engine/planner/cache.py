@@ -47,6 +47,8 @@ class Subject(NamedTuple):
 
 
 class StepName(NamedTuple):
+    """A step's place among all models and regulations."""
+
     model: str
     regulation: str
     id: str
@@ -60,6 +62,8 @@ class _Board:
 
 
 class PlanCache:
+    """Remembers the planner's answers, and asks again only about what new events touched."""
+
     def __init__(self, retries: Retries) -> None:
         self._retries = retries
         self._boards: dict[Subject, _Board] = {}

@@ -36,6 +36,8 @@ Run = Sequence[Observation]
 
 @dataclass
 class Pairing:
+    """A run's outcomes beside the baseline's, question by question."""
+
     observations: list[Observation] = field(default_factory=list)
     new: list[str] = field(default_factory=list)
     """Questions that the run answered and the baseline never did."""

@@ -38,6 +38,8 @@ from safeeval_events.types import Flag, QuestionRef, Settings, Suite
 
 @dataclass(frozen=True)
 class EvaluationPlanner:
+    """What one model still has to be asked, and what has to be judged, under one regulation."""
+
     view: View
     model: Model
     regulation: Regulation

@@ -40,6 +40,8 @@ WAVE = 5
 
 @dataclass
 class Screening:
+    """Which of a set's written questions may be asked, by their order and never by when they arrived."""
+
     flags: list[Flag] = field(default_factory=list)
     dropped: set[str] = field(default_factory=set)
     """Groups and single questions."""

@@ -95,6 +95,8 @@ class Leaf:
 
 @dataclass(frozen=True)
 class RulePlanner:
+    """The steps from a regulation's clauses to its anchor suite."""
+
     view: View
     regulation: Regulation
     retries: Retries

@@ -23,6 +23,8 @@ _LONGEST_PROBLEM = 500
 
 @dataclass(frozen=True, slots=True)
 class Attempt:
+    """One try at a step, with the failures before it."""
+
     step: Step[Any]
     inputs: Inputs
     endpoint: Endpoint

@@ -41,6 +41,8 @@ class _InFlight:
 
 
 class BudgetTracker:
+    """Lets a call start only if it fits beside what is spent and in flight."""
+
     def __init__(self, budget: Budget) -> None:
         self.budget = budget
         self._spent: dict[str, Spent] = {}

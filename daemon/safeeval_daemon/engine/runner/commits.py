@@ -22,12 +22,16 @@ T = TypeVar("T")
 
 
 class Batch:
+    """The events of one commit, and a signal for those who wait on it."""
+
     def __init__(self) -> None:
         self.drafts: list[Draft] = []
         self.committed = asyncio.Event()
 
 
 class CommitQueue:
+    """Gathers events from many tasks into one commit."""
+
     def __init__(self) -> None:
         self._batches = deque([Batch()])
         self._woken = asyncio.Event()
@@ -76,6 +80,8 @@ def place_of(event: object) -> tuple[str, str, str] | None:
 
 
 class BatchWriter:
+    """Writes a batch so that no paid call goes missing and no broken result holds up the rest."""
+
     def __init__(self, log: EventLog, drafts: Sequence[Draft]) -> None:
         self._log = log
         self._commits = deque([drafts] if drafts else [])
@@ -136,6 +142,8 @@ def _smaller_commits(drafts: Sequence[Draft], error: Exception) -> list[Sequence
 
 
 class DatabaseRetry:
+    """Waits out a database that is locked, full or out of reach."""
+
     def __init__(self, seconds: float | None = None) -> None:
         self.seconds = seconds
         """None waits for ever."""

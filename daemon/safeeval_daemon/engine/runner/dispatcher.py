@@ -22,6 +22,8 @@ _THROTTLES_THAT_COUNT = 4
 
 
 class Dispatcher:
+    """Admits steps to their endpoints, within the budget and each endpoint's limits."""
+
     def __init__(
         self,
         executor: Executor,

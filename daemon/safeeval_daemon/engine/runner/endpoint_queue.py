@@ -30,6 +30,8 @@ _SUSPECT = ("timeout", "server", "throttled", "malformed")
 
 
 class Health:
+    """Whether an endpoint is answering. While it is down, its steps fail at once and make no call."""
+
     def __init__(self, name: str) -> None:
         self.answered_at = 0.0
         self._name = name
@@ -67,6 +69,8 @@ class Health:
 
 @dataclass(slots=True, eq=False)
 class Job:
+    """A step that waits for its endpoint, or is running."""
+
     step: Step[Any]
     inputs: Inputs
     endpoint: Endpoint | None
@@ -77,6 +81,8 @@ class Job:
 
 
 class EndpointQueue:
+    """One endpoint's waiting steps and its limits."""
+
     def __init__(
         self, name: str, capacity: int, requests_per_minute: float | None, neighbours: list[Quota]
     ) -> None:

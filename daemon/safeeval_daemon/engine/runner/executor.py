@@ -98,6 +98,8 @@ class Providers:
 
 
 class LocalExecutor(Executor):
+    """Runs attempts in this process."""
+
     def __init__(self, commit: Commit) -> None:
         self._commit = commit
         self._providers = Providers()

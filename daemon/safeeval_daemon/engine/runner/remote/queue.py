@@ -58,6 +58,8 @@ def new_app(log: EventLog) -> App:
 
 @dataclass(frozen=True, slots=True)
 class Order:
+    """An attempt as a job's argument. It names its texts and its endpoint by hash, and holds neither."""
+
     step: Step[Any]
     failures: Mapping[str, int]
     note: str | None

@@ -37,6 +37,8 @@ _FORGOTTEN_SECONDS = 3600.0
 
 
 class OwnEndpoints:
+    """Finds a step's endpoint in the worker's own config, so no address or key passes through the queue."""
+
     def __init__(self, config: Config) -> None:
         self._agents = Endpoints(config)
         self._path = config.registry
@@ -84,6 +86,12 @@ def is_outage(error: ConnectorException) -> bool:
 
 
 class SteadyJobs(JobManager):
+    """Lets a worker ride out a database restart, and send heartbeats while its last calls finish.
+
+    As shipped, Procrastinate does neither. The lead would take the worker for dead, and pay for its calls
+    again.
+    """
+
     def __init__(self, connector: BaseConnector) -> None:
         super().__init__(connector)
         self._taken: set[int | None] = set()
@@ -144,6 +152,8 @@ class SteadyJobs(JobManager):
 
 
 class Worker:
+    """Takes the jobs that the lead admitted, makes the calls and records them."""
+
     def __init__(self, config: Config, log: EventLog, concurrency: int) -> None:
         self.jobs_done = 0
         self._log = log
