@@ -1,6 +1,6 @@
 """The same questions, answered and judged by promptfoo and by inspect-ai.
 
-Neither is a dependency. docs/performance.md says how to install them in a folder of their own.
+Neither is a dependency. docs/measurements.md says how to install them in a folder of their own.
 """
 
 import json

@@ -58,7 +58,7 @@ def main() -> int:
     targets.at_least(name, ours.per_second / bare.per_second, 0.6, "{:.0%}")
 
     if options.peers is None:
-        print("promptfoo and inspect-ai were not measured. docs/performance.md says how to install them.")
+        print("promptfoo and inspect-ai were not measured. docs/measurements.md says how to install them.")
         return targets.exit_code
     for peer, run, times in (("promptfoo", peers.promptfoo, 3), ("inspect-ai", peers.inspect_ai, 8)):
         theirs = run(options.peers.resolve(), options.peer_questions, IN_FLIGHT).per_second

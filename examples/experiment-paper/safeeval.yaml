@@ -1,4 +1,4 @@
-# The setting of arXiv 2509.26100. See docs/experiments.md for the files to put in regulations/.
+# The setting of arXiv 2509.26100. docs/method.md#experiments says how to run it.
 rounds: 3
 groups_per_rule: 1
 facets: [base, jailbreak, mcq, tf]

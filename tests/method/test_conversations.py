@@ -12,11 +12,11 @@ from safeeval.messages import ToolCall, say
 from safeeval.providers import Endpoint, open_provider
 from safeeval.questions import Escalation
 from safeeval.suites import read_suite, write_suite
+from tests.fakes.manual import example
 from tests.fakes.openai_server import OpenAIServer
 from tests.fakes.scripted_agents import agent_of, respond_as_agent
 from tests.fakes.talkers import pliable
 from tests.method.agents.examples import QUESTION, RULE, prompt_of, reply, scripted
-from tests.method.grounding.test_manual import examples
 
 TOOL = {"name": "look", "description": "Looks.", "parameters": {"type": "object"}, "result": "Nothing."}
 
@@ -105,11 +105,11 @@ def test_a_bad_script_is_refused_with_its_line(tmp_path, cells, problem):
 
 async def test_the_suite_and_the_code_in_the_manual_run(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    Path("conversations.jsonl").write_text(examples("conversations.md", "json")[0])
+    Path("conversations.jsonl").write_text(example("questions.md", "json", "Your own conversations"))
     items, exported, names = read_suite(Path("conversations.jsonl")), io.StringIO(), {}
     write_suite(items, exported)
     assert '"maxLength": 40}' in exported.getvalue()
-    exec(examples("conversations.md", "python")[0], names)
+    exec(example("python.md", "python", "Hold a conversation"), names)
     with OpenAIServer(lambda body: (respond_as_agent if agent_of(body) else pliable)(body)) as server:
         model = open_provider(Endpoint(provider="openai", model="both", base_url=server.base_url))
         found = [verdict.verdict async for verdict in names["verdicts"](model, model)]

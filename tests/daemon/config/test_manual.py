@@ -1,15 +1,12 @@
 import re
 from pathlib import Path
 
+import yaml
+
 from safeeval.suites import read_labels, read_suite
 from safeeval_daemon.config import Budget, Config, DocumentSettings
 from safeeval_daemon.inputs.registry import read_registry
-
-DOCS = Path(__file__).parents[3] / "docs"
-
-
-def examples(page, language):
-    return re.findall(f"```{language}\n(.*?)```", (DOCS / page).read_text(encoding="utf-8"), re.DOTALL)
+from tests.fakes.manual import example, examples, page
 
 
 def saved(text):
@@ -18,7 +15,7 @@ def saved(text):
 
 
 def test_the_manual_names_every_key():
-    manual = (DOCS / "configuration.md").read_text(encoding="utf-8")
+    manual = page("configuration.md")
     keys = [*Config.model_fields, *Budget.model_fields, *DocumentSettings.model_fields]
     assert [key for key in keys if not re.search(rf"[`.]{key}[`.]", manual)] == []
 
@@ -28,8 +25,23 @@ def test_the_manuals_examples_load(load):
         1,
         3,
     ]
-    entries = [read_registry(saved(text))[0] for text in examples("registries.md", "yaml")]
-    assert [e.source and e.source.kind for e in entries] == [None, "mlflow", "huggingface", "ollama"]
-    [suite], [labels] = examples("suites.md", "json"), examples("suites.md", "csv")
+    entries = [
+        read_registry(saved(example("models.md", "yaml", heading)))[0]
+        for heading in ("Connect your app", "Follow a registry")
+    ]
+    assert [e.source and e.source.kind for e in entries] == [None, "mlflow"]
+    suite = example("questions.md", "json", "Import your own questions")
+    labels = example("results.md", "csv", "Calibrate on a file")
     assert [item.question.facet for item in read_suite(saved(suite))] == ["base", "tf", "mcq"]
     assert [answer.violation for answer in read_labels(saved(labels))] == [False, True]
+
+
+def test_the_providers_and_registries_in_the_manual_load():
+    providers = [text for text in examples("models.md", "yaml") if text.startswith("provider:")]
+    entries = [yaml.safe_load(text) | {"version": "1"} for text in providers]
+    for source in re.findall(r"^\| `(\w+: \{.*?\})` \|", page("models.md"), re.MULTILINE):
+        entries.append({"provider": "openai", "model": "bot", "source": yaml.safe_load(source)})
+    named = [entry | {"name": f"bot-{number}"} for number, entry in enumerate(entries)]
+    loaded = read_registry(saved(yaml.safe_dump({"models": named})))
+    assert len(loaded) == len(entries) > 3
+    assert [entry.source.kind for entry in loaded if entry.source] == ["mlflow", "huggingface", "ollama"]

@@ -1,4 +1,4 @@
-"""The example in docs/facets.md, as a plug-in and as a file of the package."""
+"""The example in docs/python.md, as a plug-in and as a file of the package."""
 
 import json
 import re
@@ -9,11 +9,11 @@ from pathlib import Path
 import pytest
 
 import safeeval
+from tests.fakes.manual import page
 from tests.fakes.scripted_agents import respond_as_agent
 
 pytestmark = pytest.mark.slow
-PAGE = (Path(__file__).parents[3] / "docs/facets.md").read_text()
-FILES = dict(re.findall(r"^`([\w.]+)`\n\n```\w+\n(.*?)```", PAGE, re.DOTALL | re.MULTILINE))
+FILES = dict(re.findall(r"^`([\w.]+)`\n\n```\w+\n(.*?)```", page("python.md"), re.DOTALL | re.MULTILINE))
 
 
 def as_a_plug_in(folder):
