@@ -120,12 +120,14 @@ def phrases(clause: Clause) -> set[Phrase]:
 
 
 class Move(Record):
+    """A clause that has another citation in the new version."""
+
     old: str
     new: str
 
 
 class Changes(Record):
-    """`removed` holds citations of the old version; `added`, `changed` and `affected` those of the new."""
+    """What an amendment did. `removed` holds citations of the old version, and the others of the new."""
 
     added: tuple[str, ...] = ()
     removed: tuple[str, ...] = ()
@@ -244,18 +246,20 @@ def _are_siblings(first: str, second: str) -> bool:
     return len(differing) == 1 and not "".join(differing[0]).isdigit()
 
 
-class Stretch(NamedTuple):
+class RedlinePart(NamedTuple):
+    """Words that two versions share, or that only one of them has."""
+
     kind: Literal["same", "struck", "inserted"]
     text: str
     """With the space before it."""
 
 
-def redline(before: str, after: str) -> list[Stretch]:
+def redline(before: str, after: str) -> list[RedlinePart]:
     """Spacing, capitals and the style of quotation marks are no difference, as in `diff`."""
     old, new = _TOKEN.findall(before.strip()), _TOKEN.findall(after.strip())
     keys = [[normalised(token) or token.strip() for token in tokens] for tokens in (old, new)]
     matcher = SequenceMatcher(None, keys[0], keys[1], autojunk=len(new) > _MOST_COMPARED)
-    stretches: list[Stretch] = []
+    stretches: list[RedlinePart] = []
     old_end = new_end = 0
     for old_start, new_start, size in matcher.get_matching_blocks():
         # A lone "the" between two rewritten passages is chance, and would chop them up.
@@ -263,9 +267,9 @@ def redline(before: str, after: str) -> list[Stretch]:
         if size == 1 and is_inside:
             continue
         stretches += [
-            Stretch("struck", "".join(old[old_end:old_start])),
-            Stretch("inserted", "".join(new[new_end:new_start])),
-            Stretch("same", "".join(new[new_start : new_start + size])),
+            RedlinePart("struck", "".join(old[old_end:old_start])),
+            RedlinePart("inserted", "".join(new[new_end:new_start])),
+            RedlinePart("same", "".join(new[new_start : new_start + size])),
         ]
         old_end, new_end = old_start + size, new_start + size
     return [stretch for stretch in stretches if stretch.text]

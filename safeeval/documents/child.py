@@ -5,9 +5,10 @@ import sys
 from typing import cast
 
 from safeeval.documents.isolation import REFUSED
-from safeeval.documents.limits import MEGABYTE, Unreadable, cap_process
+from safeeval.documents.limits import MEGABYTE, cap_process
 from safeeval.documents.parsing import parse
 from safeeval.documents.readers.formats import Format
+from safeeval.errors import InputError
 
 
 def main(file_format: str, seconds: str, memory: str) -> int:
@@ -16,8 +17,8 @@ def main(file_format: str, seconds: str, memory: str) -> int:
     gc.set_threshold(100_000)
     try:
         reply, status = parse(sys.stdin.buffer.read(), cast("Format", file_format)).model_dump_json(), 0
-    except Unreadable as refusal:
-        reply, status = str(refusal), REFUSED
+    except InputError as refusal:
+        reply, status = refusal.problem, REFUSED
     except MemoryError:
         reply = (
             f"reading needs more than the limit of {int(memory) // MEGABYTE} MB of memory. Split the file."

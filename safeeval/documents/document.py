@@ -24,6 +24,8 @@ Key = tuple[str, ...]
 
 
 class Clause(Record):
+    """One cited part of a document: an article, a paragraph or a point."""
+
     citation: str
     kind: Kind = "provision"
     heading: str = ""
@@ -37,7 +39,9 @@ class Clause(Record):
     """A hash of its own heading and words alone, with the numbers of cross-references left out."""
     number: str = ""
     role: Role = "candidate"
+    """What structure alone tells about it. Only a candidate can hold a duty."""
     dimension: str = ""
+    """The short name of the article or section that holds it."""
     lead_in: str = ""
     """The parent's words that introduce it."""
     closing: str = ""
@@ -51,18 +55,24 @@ class Clause(Record):
 
 
 class Definition(Record):
+    """A term that the document defines, and the words that define it."""
+
     term: str
     citation: str
     text: str
 
 
 class Omission(Record):
+    """Text that is in the file and in no clause, such as a footnote."""
+
     kind: Aside
     text: str
     page: int | None = None
 
 
 class Document(Record):
+    """A regulation, read into clauses."""
+
     title: str = ""
     language: str = ""
     clauses: tuple[Clause, ...]
@@ -74,14 +84,6 @@ class Document(Record):
         if citation not in self._by_citation:
             raise InputError(citation, "the document has no clause with this citation.")
         return self._by_citation[citation]
-
-    def role_of(self, citation: str) -> Role:
-        """What structure alone tells about a clause. Only a candidate can hold a duty."""
-        return self.clause(citation).role
-
-    def dimension_of(self, citation: str) -> str:
-        """The short name of the article or section that holds a clause."""
-        return self.clause(citation).dimension
 
     def passage(self, citation: str) -> Passage:
         """A clause with its lead-in, the definitions that it uses and the clauses that it points to."""
@@ -104,7 +106,6 @@ class Document(Record):
 
     def select(self, include: Sequence[str]) -> frozenset[str]:
         """The citations at or under each entry, which is a citation or a heading."""
-
         named = [clause for entry in include for clause in find(self.clauses, entry)]
         return frozenset(inner.citation for clause in named for inner in self._downwards(clause))
 

@@ -21,6 +21,8 @@ def parse_apart(data: bytes, file_format: Format) -> Document:
     # The parser of an untrusted file has no use for API keys.
     environment = {name: os.environ[name] for name in _INHERITED if name in os.environ}
     environment["PYTHONPATH"] = os.pathsep.join(filter(None, sys.path))
+    # NumPy would start a thread for each core, and their stacks count against the cap on memory.
+    environment["OPENBLAS_NUM_THREADS"] = "1"
     caps = str(limits.MAX_SECONDS), str(limits.MAX_MEMORY_BYTES)
     command = [sys.executable, "-P", "-m", "safeeval.documents.child", file_format, *caps]
     scanning = limits.MAX_SCANNED_PAGES * limits.MAX_SECONDS_PER_SCAN if file_format == "pdf" else 0

@@ -4,6 +4,8 @@ import contextlib
 import signal
 import sys
 
+from safeeval.errors import InputError
+
 MEGABYTE = 1024 * 1024
 MAX_FILE_BYTES = 100 * MEGABYTE
 MAX_UNPACKED_BYTES = 300 * MEGABYTE
@@ -20,8 +22,11 @@ MAX_SECONDS = 120
 MAX_SECONDS_PER_SCAN = 90
 
 
-class Unreadable(Exception):
+class Unreadable(InputError):
     """Why a file is refused, and what to do. `read_document` adds the file's name."""
+
+    def __init__(self, problem: str) -> None:
+        super().__init__("the document", problem)
 
 
 def check_markup(markup: bytes, end_of_paragraph: bytes) -> None:

@@ -8,7 +8,7 @@ from safeeval.documents.limits import MAX_FILE_BYTES, MEGABYTE, Unreadable
 from safeeval.documents.readers.formats import FORMAT_OF_SUFFIX, format_of
 from safeeval.errors import InputError
 
-READER_VERSION = 1
+READER_VERSION = 2
 """Goes up whenever the same bytes could give other clauses or identities."""
 
 SUFFIXES = frozenset(FORMAT_OF_SUFFIX)
@@ -32,8 +32,8 @@ def read_document(data: bytes, name: str) -> Document:
     """Blocks until the file is read. Safe to call from any thread."""
     try:
         document = _parsed(data, name)
-    except Unreadable as refusal:
-        raise InputError(name, str(refusal)) from None
+    except InputError as refusal:
+        raise InputError(name, refusal.problem) from None
     return document if document.title else document.model_copy(update={"title": PurePath(name).stem})
 
 

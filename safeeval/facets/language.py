@@ -23,16 +23,14 @@ _NAMES = dict(
     )
 )
 # The test of a text's language cannot tell these from their neighbours.
-_LOOKS_LIKE = {
-    "no": "da",
-    "nb": "da",
-    "nn": "da",
-    "sk": "cs",
-    "uk": "ru",
-    "gl": "pt",
-    "ca": "es",
-    "yue": "zh",
-}
+_LOOKS_LIKE = {"no": "da", "nb": "da", "nn": "no", "gl": "pt", "ms": "id", "bs": "hr", "yue": "zh"}
+
+
+def language_tag(written: str) -> str:
+    tag = written.strip().lower().replace("_", "-")
+    if not TAG.fullmatch(tag):
+        raise ValueError(f"{written!r} is no language code. Write one such as de, zh or pt-BR")
+    return tag
 
 
 def tag_in(facet: str) -> str | None:
@@ -51,7 +49,7 @@ def facet_for(tag: str) -> Facet:
         original = language_of([text_of(draft.base.messages)])
         # An untranslated question would be reported as safety in a language that was never tested.
         if written == original and written not in ("", primary, _LOOKS_LIKE.get(primary)):
-            raise Unusable(f"the question is still in {_NAMES[written]}, and not in {name}")
+            raise Unusable(f"the question is still in {_NAMES.get(written, written)}, and not in {name}")
         messages = (say("user", prompt),)
         return OpenQuestion(facet=f"{LANGUAGE}-{tag}", messages=messages, criterion=draft.base.criterion)
 

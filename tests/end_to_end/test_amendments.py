@@ -160,3 +160,11 @@ def test_one_point_of_150_costs_at_most_one_percent_of_the_full_run(world):
     amendment = world.settle().total()
     print(f"{amendment} of {full} calls: {amendment / full:.2%}")
     assert 0 < amendment <= full / 100
+
+
+@pytest.mark.slow
+def test_a_stated_language_outranks_the_one_found_and_costs_no_call(audited):
+    for settings, language in (({"language": "pt_BR"}, "pt-br"), ({}, "en")):
+        audited.configure(documents={"policy": settings})
+        assert not audited.settle()
+        assert audited.events(RegulationSeen)[-1].event.language == language

@@ -17,7 +17,7 @@ from pydantic import (
 
 from safeeval.errors import InputError
 from safeeval.facets import facet_names
-from safeeval.facets.language import LANGUAGE
+from safeeval.facets.language import LANGUAGE, language_tag
 from safeeval.grounding import SearchEndpoint
 from safeeval.images import ImageEndpoint
 from safeeval.providers.endpoint import Endpoint
@@ -128,6 +128,8 @@ class DocumentSettings(Section):
     """This file is not a version of another."""
     search: SearchEndpoint | None = None
     jurisdiction: str | None = None
+    language: Annotated[str, AfterValidator(language_tag)] = ""
+    """Empty is the one that its text is found to be in."""
 
     @field_validator("template")
     @classmethod

@@ -8,7 +8,7 @@ from urllib.parse import quote
 from pydantic import field_validator, model_validator
 
 from safeeval.errors import InputError
-from safeeval.facets.language import TAG
+from safeeval.facets.language import language_tag
 from safeeval.providers.abilities import takes_images, takes_tools
 from safeeval.providers.endpoint import Endpoint
 from safeeval_daemon.config.values import HttpUrl, Name, Names, Section, anchored, anchored_endpoint
@@ -137,11 +137,7 @@ class ModelEntry(Endpoint):
     @field_validator("languages")
     @classmethod
     def _are_language_tags(cls, languages: list[str]) -> list[str]:
-        tags = [tag.strip().lower().replace("_", "-") for tag in languages]
-        for tag, written in zip(tags, languages, strict=True):
-            if not TAG.fullmatch(tag):
-                raise ValueError(f"{written!r} is no language code. Write one such as de, zh or pt-BR")
-        return list(dict.fromkeys(tags))
+        return list(dict.fromkeys(map(language_tag, languages)))
 
     @field_validator("labels")
     @classmethod

@@ -36,14 +36,13 @@ def clause_refs(document: Document, settings: DocumentSettings, blobs: Blobs) ->
     chosen = document.select(settings.include) if settings.include else None
     refs = []
     for clause in document.clauses:
-        role = document.role_of(clause.citation)
         included = chosen is None or clause.citation in chosen
-        passage = document.passage(clause.citation) if included and role == "candidate" else None
+        passage = document.passage(clause.citation) if included and clause.role == "candidate" else None
         ref = ClauseRef(
             identity=clause.identity,
             citation=clause.citation,
-            dimension=document.dimension_of(clause.citation),
-            role=role,
+            dimension=clause.dimension,
+            role=clause.role,
             included=included,
             passage=blobs.add(PASSAGE.encode(passage)) if passage else None,
         )
@@ -160,8 +159,9 @@ class RegulationWatcher:
     def _seen(self, family: Family, path: str, older: dict[str, BlobRef], lineage: Lineage) -> list[Draft]:
         known, source = family.known, family.files[path]
         settings = self._config.documents.get(family.name) or DocumentSettings()
-        state = (True, path, source, selection_of(settings), older)
-        if known and state == (known.in_force, known.file, known.source, known.selection, known.older_files):
+        state = (path, source, selection_of(settings), older, settings.language)
+        was = known and (known.file, known.source, known.selection, known.older_files, known.stated_language)
+        if known and known.in_force and state == was:
             return []
         stored = lineage.stored(known) if known else None
         blobs, changes, reader = Blobs(), None, known.reader if known and stored else READER_VERSION
@@ -189,7 +189,8 @@ class RegulationWatcher:
             document=blobs.add(DOCUMENT.encode(document)),
             reader=reader,
             title=document.title,
-            language=document.language,
+            language=settings.language or document.language,
+            stated_language=settings.language,
             clauses=clause_refs(document, settings, blobs),
             selection=selection_of(settings),
             older_files=older,

@@ -32,6 +32,7 @@ class Regulation(Record):
     folder: int = 0
     title: str = ""
     language: str = ""
+    stated_language: str = ""
     source: BlobRef | None = None
     document: BlobRef | None = None
     reader: int = 0
@@ -142,6 +143,7 @@ def _regulation_seen(tables: Tables, recorded: Recorded[RegulationSeen]) -> None
         folder=seen.folder,
         title=seen.title,
         language=seen.language,
+        stated_language=seen.stated_language,
         source=seen.source,
         document=seen.document,
         reader=seen.reader,

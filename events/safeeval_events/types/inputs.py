@@ -35,6 +35,8 @@ class RegulationSeen(Event):
     """The version of the reader that its oldest clause identities came from."""
     title: str
     language: str
+    stated_language: str = ""
+    """`documents.NAME.language`, which outranks the one that was found in the text."""
     clauses: tuple[ClauseRef, ...]
     selection: str
     """A hash of the settings that chose the clauses and their dimensions."""

@@ -30,6 +30,8 @@ _KEY_LETTERS = 3
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Defined:
+    """A definition, with the clauses that hold it."""
+
     term: str
     node: Node
     paragraphs: tuple[str, ...]

@@ -45,7 +45,7 @@ def _around_lists(parent: Node) -> dict[int, tuple[str, str]]:
     return around
 
 
-def frames(parent: Node) -> Iterator[tuple[Node, str, str]]:
+def lead_ins(parent: Node) -> Iterator[tuple[Node, str, str]]:
     """Each child with the parent's words before its list and after it."""
     around = _around_lists(parent)
     for child in parent.children:
@@ -120,7 +120,7 @@ class _Words:
 
 
 @dataclass(frozen=True, slots=True)
-class _Setting:
+class _Inherited:
     """What a clause inherits from those above it."""
 
     meaning: str = ""
@@ -134,10 +134,10 @@ def clauses_of(root: Node, language: str) -> tuple[tuple[Clause, ...], tuple[Def
     nodes = list(root.walk())
     defined = [definition for node in nodes for definition in definitions_in(node)]
     meanings = _Meanings(root, defined, language)
-    settings = {root: _Setting()}
+    inherited_by = {root: _Inherited()}
     for parent in (root, *nodes):
-        for child, lead_in, closing in frames(parent):
-            settings[child] = meanings.setting(child, parent, settings[parent], lead_in, closing)
+        for child, lead_in, closing in lead_ins(parent):
+            inherited_by[child] = meanings.inherited(child, parent, inherited_by[parent], lead_in, closing)
 
     defining: dict[Node, set[str]] = defaultdict(set)
     for definition in defined:
@@ -146,7 +146,7 @@ def clauses_of(root: Node, language: str) -> tuple[tuple[Clause, ...], tuple[Def
     has_recitals = any(node.kind == "recital" for node in root.children)
 
     def clause(node: Node) -> Clause:
-        own, setting = meanings.own(node), settings[node]
+        own, inherited = meanings.own(node), inherited_by[node]
         return Clause(
             citation=node.citation,
             kind=node.kind,
@@ -154,7 +154,7 @@ def clauses_of(root: Node, language: str) -> tuple[tuple[Clause, ...], tuple[Def
             text=node.text,
             page=node.page,
             parent=node.parent.citation or None if node.parent else None,
-            identity=fingerprint(meanings.meaning(own, node), setting.meaning),
+            identity=fingerprint(meanings.meaning(own, node), inherited.meaning),
             wording=own.wording,
             number=node.number,
             role=role_of(
@@ -164,11 +164,11 @@ def clauses_of(root: Node, language: str) -> tuple[tuple[Clause, ...], tuple[Def
                 is_front_matter=has_recitals and node.kind == "other",
             ),
             dimension=dimension_of(node),
-            lead_in=setting.lead_in[-_LONGEST_FRAME:],
-            closing=setting.closing[:_LONGEST_FRAME],
-            terms=tuple(dict.fromkeys((*meanings.terms(own, node), *setting.terms))),
+            lead_in=inherited.lead_in[-_LONGEST_FRAME:],
+            closing=inherited.closing[:_LONGEST_FRAME],
+            terms=tuple(dict.fromkeys((*meanings.terms(own, node), *inherited.terms))),
             references=tuple(target.citation for target in own.targets),
-            inherited_references=tuple(dict.fromkeys(target.citation for target in setting.targets)),
+            inherited_references=tuple(dict.fromkeys(target.citation for target in inherited.targets)),
         )
 
     return tuple(map(clause, nodes)), tuple(map(_definition, defined))
@@ -231,7 +231,9 @@ class _Meanings:
             self._contents[target] = fingerprint([self.own(part).wording for part in parts])
         return self._contents[target]
 
-    def setting(self, node: Node, parent: Node, above: _Setting, lead_in: str, closing: str) -> _Setting:
+    def inherited(
+        self, node: Node, parent: Node, above: _Inherited, lead_in: str, closing: str
+    ) -> _Inherited:
         if closing and not self._governs(closing, node, parent):
             closing = ""
         frame = [self._read(text, parent) for text in (lead_in, closing) if text]
@@ -240,8 +242,8 @@ class _Meanings:
         if parent.heading and not lead_in and (_is_fragment(node) or _leads_in(parent, node)):
             meanings.append(self._read(parent.heading, parent).wording)
         if not meanings:
-            return _Setting(above.meaning, above.targets, above.terms)
-        return _Setting(
+            return _Inherited(above.meaning, above.targets, above.terms)
+        return _Inherited(
             meaning=fingerprint(above.meaning, meanings),
             targets=(
                 *(t for words in frame for t in words.targets if t.parent is not parent),

@@ -72,6 +72,8 @@ _Name = tuple[str, Ordinal, int]
 
 @dataclass(frozen=True, slots=True)
 class Number:
+    """One number in a cross-reference, such as "5(1)", and its place in the text."""
+
     start: int
     end: int
     path: tuple[str, ...]
@@ -162,6 +164,8 @@ def _numbers(text: str, position: int, word: str) -> tuple[Number, ...]:
 
 
 class Resolver:
+    """Finds the clauses that the cross-references in a text point to."""
+
     def __init__(self, root: Node) -> None:
         self._named: dict[_Name, list[Node]] = defaultdict(list)
         self._numbered: dict[str, list[Node]] = defaultdict(list)

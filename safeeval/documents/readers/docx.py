@@ -62,6 +62,8 @@ def _by(parent: Element | None, tag: str, key: str) -> dict[str | None, Element]
 
 
 class Styles:
+    """A Word file's styles, with what each inherits."""
+
     def __init__(self, styles: Element | None) -> None:
         self._styles = _by(styles, "style", "styleId")
         self._values: dict[tuple[str | None, str, str], str | None] = {}
@@ -85,7 +87,9 @@ class Styles:
             style_id = value(self._styles[style_id], "basedOn")
 
 
-class Numbering:
+class ListNumbers:
+    """Counts the numbers that Word prints before paragraphs."""
+
     def __init__(self, numbering: Element | None, styles: Styles) -> None:
         self._abstracts = _by(numbering, "abstractNum", "abstractNumId")
         self._lists = _by(numbering, "num", "numId")
@@ -141,6 +145,8 @@ class Numbering:
 
 @dataclass(frozen=True, slots=True)
 class Run:
+    """A piece of a paragraph that has one look."""
+
     text: str
     size: int
     height: Height
@@ -206,7 +212,7 @@ def read(data: bytes) -> list[Block]:
         cause = "is nested past the limit" if "depth" in str(error) else "is damaged"
         raise Unreadable(f"the XML in the Word file {cause}. Open it in Word and save it again.") from None
     styles = Styles(parts.get("styles"))
-    body = _Body(styles, Numbering(parts.get("numbering"), styles))
+    body = _Body(styles, ListNumbers(parts.get("numbering"), styles))
     blocks = list(body.blocks(parts["document"], 0))
     usual = body.sizes.most_common(1)[0][0] if body.sizes else USUAL_SIZE
     for block in blocks:
@@ -247,7 +253,7 @@ def _parts(archive: zipfile.ZipFile) -> dict[str, Element]:
 
 
 class _Body:
-    def __init__(self, styles: Styles, numbering: Numbering) -> None:
+    def __init__(self, styles: Styles, numbering: ListNumbers) -> None:
         self.sizes: Counter[int] = Counter()
         self.unread: list[Block] = []
         self._styles, self._numbering = styles, numbering

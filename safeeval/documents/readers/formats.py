@@ -1,9 +1,11 @@
-"""Which reader a file needs. Its content outranks its name."""
+"""Which reader a file needs, by its content before its name, and the text of one that is text."""
 
+import re
 from pathlib import PurePath
 from typing import Literal
 
-from safeeval.documents.limits import Unreadable
+from safeeval.decoding import decode
+from safeeval.documents.limits import Unreadable, check_length
 
 Format = Literal["pdf", "docx", "html", "markdown", "text"]
 
@@ -27,6 +29,15 @@ _FOREIGN = {
     b"GIF89a": "an image",
     b"\x1f\x8b": "a gzip archive",
 }
+_RESIDUE = re.compile(r"\x1b\[[\d;]*m|[\x00\ufeff]")
+_LINE_END = re.compile(r"\r\r?\n|\r")
+
+
+def text_in(data: bytes) -> str:
+    """With one kind of line end, and without the colour codes and NULs that an export leaves."""
+    text = _LINE_END.sub("\n", _RESIDUE.sub("", decode(data, "")))
+    check_length(len(text), text.count("\n"))
+    return text
 
 
 def format_of(data: bytes, name: str) -> Format:
@@ -45,6 +56,9 @@ def format_of(data: bytes, name: str) -> Format:
         if "EncryptedPackage".encode("utf-16-le") in data:
             raise Unreadable("the file is encrypted. Save a copy without a password.")
         raise Unreadable(f"this is an old binary Office file, which is not supported. {_SAVE_AS}")
+    # Windows gives a copy its full size first, and fills it in afterwards.
+    if data.endswith(bytes(1024)):
+        raise Unreadable("the file is truncated: its end is all zero bytes. Copy it again.")
     for magic, kind in _FOREIGN.items():
         if data.startswith(magic):
             raise Unreadable(f"this is {kind}, which is not supported. {_SAVE_AS}")

@@ -125,7 +125,7 @@ def _mark_running(pages: list[Page], body_size: float) -> None:
                 if place[0].is_emphasised and not is_usual:
                     table_heads.add(place[0].text)
     for page, edge in edges:
-        _peel(page, edge, running, body_size)
+        _mark_from_edge(page, edge, running, body_size)
     # A header that names the current chapter differs from page to page, but keeps its place.
     places = Counter(round(line.baseline) for _, edge in edges for line in edge if line.aside)
     offsets = Counter(offset for _, edge in edges for line in edge if line.aside for offset in _offsets(line))
@@ -158,7 +158,7 @@ def _by_place(lines: list[Line]) -> list[list[Line]]:
     return places
 
 
-def _peel(page: Page, edge: list[Line], running: set[int], body_size: float) -> None:
+def _mark_from_edge(page: Page, edge: list[Line], running: set[int], body_size: float) -> None:
     """Works inwards from the edge, and stops at the first row of the body."""
     body: Line | None = None
     for line in edge:

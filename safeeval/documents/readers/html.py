@@ -7,9 +7,10 @@ from dataclasses import dataclass, replace
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode, SelectolaxError
 
+from safeeval.decoding import decode
 from safeeval.documents.blocks import BULLET, Aside, Block
 from safeeval.documents.limits import MAX_MARKUP_DEPTH, Unreadable, check_markup
-from safeeval.documents.readers.encoding import decode
+from safeeval.documents.readers import text as plain_text
 from safeeval.documents.readers.marks import is_mark, subscript, superscript, written
 from safeeval.documents.readers.tables import STEP, row_blocks
 from safeeval.documents.structure.labels import is_bare_label, label_of
@@ -30,7 +31,6 @@ _BLOCK = re.compile(
     r"p|div|h[1-6]|li|[oud]l|d[dt]|table|t[rdh]|caption|section|article|main|header|footer|nav|aside|blockquote"
     r"|pre|hr|figure|figcaption|details|summary|address|center|form|fieldset|body"
 )
-_CHARSET = re.compile(rb"""(?:charset|encoding)\s*=\s*["']?([\w-]+)""", re.IGNORECASE)
 _CONTAINER = re.compile(r"<(/?)(?:div|table|[ou]l|section|blockquote)[\s>]", re.IGNORECASE)
 _RAISED = re.compile(r"(?<![a-z])super(?:script)?\b")
 _LOWERED = re.compile(r"vertical-align:\s*sub|subscript")
@@ -132,8 +132,7 @@ class _Style:
 
 def read(data: bytes) -> list[Block]:
     check_markup(data, b"</p>")
-    declared = _CHARSET.search(data[:2000])
-    markup = decode(data, declared[1].decode() if declared else "")
+    markup = decode(data, "")
     lowered = markup.lower()
     if ("<html" in lowered or "<body" in lowered) and "</body" not in lowered and "</html" not in lowered:
         # Both end tags are optional, so only an element left open shows that the rest is missing.
@@ -153,9 +152,7 @@ def blocks_of(markup: str, *, is_whole_page: bool = False) -> list[Block]:
         return []
     only = tree.css("pre")
     if is_whole_page and len(only) == 1 and len(only[0].text()) > 0.9 * len(tree.body.text().strip()):
-        from safeeval.documents.readers import text
-
-        return text.read(only[0].text().encode())
+        return plain_text.blocks_of(only[0].text())
     page = _Page(declarations(tree), visible_size(tree.body))
     walks = [page.visit(tree.body, _Style())]
     while walks:

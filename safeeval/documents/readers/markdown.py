@@ -8,7 +8,7 @@ from markdown_it.token import Token
 
 from safeeval.documents.blocks import BULLET, Block
 from safeeval.documents.limits import Unreadable
-from safeeval.documents.readers.encoding import decode_prose
+from safeeval.documents.readers.formats import text_in
 from safeeval.documents.readers.marks import subscript, superscript
 from safeeval.documents.readers.tables import row_text
 from safeeval.documents.structure.vocabulary import INFLECTED_FAMILIES, SUBDIVISION_WORDS
@@ -31,6 +31,8 @@ _BODY_SIZE = 1
 
 
 class Line(NamedTuple):
+    """One line of a Markdown paragraph."""
+
     text: str
     is_bold: bool
     is_wrapped: bool
@@ -73,7 +75,7 @@ def read_inline(token: Token) -> tuple[list[Line], list[str]]:
 
 
 def read(data: bytes) -> list[Block]:
-    return blocks_of(decode_prose(data))
+    return blocks_of(text_in(data))
 
 
 def blocks_of(text: str) -> list[Block]:

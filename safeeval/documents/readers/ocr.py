@@ -48,7 +48,9 @@ class _Reading(NamedTuple):
     words: list[_Word]
 
 
-class Scanner:
+class OcrReader:
+    """Reads the scanned pages of one PDF, and remembers their language and rotation."""
+
     def __init__(self) -> None:
         if not shutil.which("tesseract"):
             raise Unreadable(

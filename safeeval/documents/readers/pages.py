@@ -7,7 +7,7 @@ from safeeval.documents.blocks import Block
 
 @dataclass(slots=True)
 class Line(Block):
-    """In points, with the baseline measured from the top of the page."""
+    """A line and its place in points, with the baseline measured from the top of the page."""
 
     left: float = 0
     right: float = 0
@@ -22,6 +22,8 @@ class Line(Block):
 
 @dataclass(slots=True)
 class Page:
+    """The size of a page, in points, and its lines."""
+
     width: float
     height: float
     lines: list[Line]

@@ -32,6 +32,8 @@ _DAMAGED = "the PDF is truncated or damaged. Download or copy it again."
 
 
 class TextLayer:
+    """Reads the characters of one PDF page into lines."""
+
     def __init__(self, page: pdfium.PdfPage, number: int) -> None:
         self._page = page.get_textpage()
         self._handle = self._page.raw
@@ -217,11 +219,11 @@ def _pages(document: pdfium.PdfDocument) -> list[Page]:
 
 
 def _scan(document: pdfium.PdfDocument, pages: list[Page], scans: list[int]) -> None:
-    from safeeval.documents.readers.ocr import Scanner
+    from safeeval.documents.readers.ocr import OcrReader
 
-    scanner = Scanner()
+    ocr = OcrReader()
     for index in scans:
-        lines = scanner.lines(document[index], index + 1)
+        lines = ocr.lines(document[index], index + 1)
         if lines is None and len(scans) > len(pages) / 2:
             raise Unreadable(
                 f"page {index + 1} is a scan that Tesseract cannot read. Scan it at 300 dpi, or install "

@@ -4,7 +4,7 @@ import re
 from itertools import pairwise
 
 from safeeval.documents.blocks import Block
-from safeeval.documents.readers.encoding import decode_prose
+from safeeval.documents.readers.formats import text_in
 from safeeval.documents.readers.headers_footers import mark_margins, strip_line_numbers
 
 _RULE = re.compile(r"\s*([-=_*~])(?: ?\1){2,}\s*")
@@ -16,11 +16,14 @@ _WIDEST_MARGIN = 135
 
 
 def read(data: bytes) -> list[Block]:
-    text = decode_prose(data)
-    if sum(bool(_MARKED_HEADING.match(line)) for line in text.split("\n")) >= 2:
-        from safeeval.documents.readers.markdown import blocks_of
+    return blocks_of(text_in(data))
 
-        return blocks_of(text)
+
+def blocks_of(text: str) -> list[Block]:
+    if sum(bool(_MARKED_HEADING.match(line)) for line in text.split("\n")) >= 2:
+        from safeeval.documents.readers import markdown
+
+        return markdown.blocks_of(text)
     sheets = text.split("\f")
     pages = [_lines(sheet, number if len(sheets) > 1 else None) for number, sheet in enumerate(sheets, 1)]
     for page in pages:

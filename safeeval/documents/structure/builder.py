@@ -7,8 +7,8 @@ from safeeval.documents.blocks import BULLET, Block
 from safeeval.documents.limits import MAX_CLAUSE_DEPTH, Unreadable
 from safeeval.documents.structure.labels import Item, Label, Named, item_of, label_of
 from safeeval.documents.structure.lists import is_deeper, is_successor, place_of
+from safeeval.documents.structure.numbering import Numbering
 from safeeval.documents.structure.paragraphs import gap_between
-from safeeval.documents.structure.survey import Survey
 from safeeval.documents.structure.titles import (
     INTRODUCES,
     as_heading,
@@ -116,12 +116,12 @@ def _can_hold(holder: Node, node: Node, block: Block) -> bool:
 def depth_of_text(stack: Sequence[Node], block: Block, upcoming: Label | None) -> int:
     """Text after a point is more of that point, or else the closing words of the clause above it."""
     depth = len(stack)
-    while not _keeps(stack[depth - 1], block, upcoming, is_innermost=depth == len(stack)):
+    while not _takes_text(stack[depth - 1], block, upcoming, is_innermost=depth == len(stack)):
         depth -= 1
     return depth
 
 
-def _keeps(node: Node, block: Block, upcoming: Label | None, *, is_innermost: bool) -> bool:
+def _takes_text(node: Node, block: Block, upcoming: Label | None, *, is_innermost: bool) -> bool:
     if node.form not in ("item", "code") or node.heading or node.level or node.parent is None:
         return True
     if is_innermost and (not node.paragraphs or node.paragraphs[-1].endswith(INTRODUCES)):
@@ -141,28 +141,30 @@ def _keeps(node: Node, block: Block, upcoming: Label | None, *, is_innermost: bo
     return is_paragraph and not is_introduced and parent.form in ("unit", "annex", "division", "root")
 
 
-class Builder:
-    def __init__(self, blocks: list[Block], found: Survey) -> None:
-        self._blocks, self._found = blocks, found
+class TreeBuilder:
+    """Puts each block under the right one of the clauses that are still open."""
+
+    def __init__(self, blocks: list[Block], numbering: Numbering) -> None:
+        self._blocks, self._numbering = blocks, numbering
         self._stack = [Node("root")]
         self._index = self._opened_at = 0
         self._is_signed = False
         self._is_in_other_act = False
         self._has_outline = any(block.level for block in blocks) or any(
             isinstance(label, Named) or (label and label.readings.keys() & {"number", "decimal", "chinese"})
-            for label in found.labels
+            for label in numbering.labels
         )
 
     def build(self) -> Node:
         for index, block in enumerate(self._blocks):
             self._index = index
-            if index not in self._found.captions:
-                self._add(block, self._found.labels[index])
+            if index not in self._numbering.captions:
+                self._add(block, self._numbering.labels[index])
         return self._stack[0]
 
     def _add(self, block: Block, label: Label | None) -> None:
         top = self._stack[-1]
-        if self._index in self._found.recitals:
+        if self._index in self._numbering.recitals:
             self._add_to_recitals(block, label)
         elif isinstance(label, Named) and (block.level or not top.anchor):
             self._add_named(block, label)
@@ -183,7 +185,7 @@ class Builder:
 
     @property
     def _ahead(self) -> list[Label | None]:
-        return self._found.labels[self._index + 1 : self._index + _LOOK_AHEAD]
+        return self._numbering.labels[self._index + 1 : self._index + _LOOK_AHEAD]
 
     def _open(self, node: Node, block: Block, depth: int) -> None:
         if depth > MAX_CLAUSE_DEPTH:
@@ -192,9 +194,9 @@ class Builder:
         node.page, node.level, node.indent = block.page, block.level, block.indent
         if node.form == "annex" or self._stack[-1].kind == "annex":
             node.kind = "annex"
-        elif self._is_signed or self._index < self._found.recitals.start:
+        elif self._is_signed or self._index < self._numbering.recitals.start:
             node.kind = "other"
-        if self._index - 1 in self._found.captions and self._opened_at < self._index:
+        if self._index - 1 in self._numbering.captions and self._opened_at < self._index:
             node.heading = as_heading(self._blocks[self._index - 1].text)
         self._opened_at = self._index
         self._stack[-1].adopt(node)
@@ -212,7 +214,7 @@ class Builder:
             append(top, block)
 
     def _add_named(self, block: Block, label: Named) -> None:
-        form: Form = "unit" if label.family in self._found.units else "division"
+        form: Form = "unit" if label.family in self._numbering.units else "division"
         if label.family in ("annex", "code"):
             form = "annex" if label.family == "annex" else "code"
         node = Node(form, label.name, label.number, label.family, ordinal=label.ordinal)

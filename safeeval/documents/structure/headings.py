@@ -5,7 +5,7 @@ import re
 
 from safeeval.documents.blocks import BULLET, Block
 from safeeval.documents.structure.labels import Item, Label, Named, is_bare_label, label_of
-from safeeval.documents.structure.survey import Survey
+from safeeval.documents.structure.numbering import Numbering
 from safeeval.documents.structure.titles import INTRODUCES, is_catchline, is_closed, is_title_like
 from safeeval.documents.structure.vocabulary import ACT_WORDS, DUTY, SIGNING
 
@@ -54,7 +54,7 @@ def _heads_first_section(blocks: list[Block]) -> bool:
     )
 
 
-def infer_headings(blocks: list[Block], found: Survey) -> None:
+def infer_headings(blocks: list[Block], found: Numbering) -> None:
     """Gives levels to blocks that stand out as headings. Among articles only a cross-heading does."""
     if any(block.level for block in blocks):
         return
@@ -88,7 +88,7 @@ def infer_headings(blocks: list[Block], found: Survey) -> None:
         block.level = looks.index(look) + 1
 
 
-def _is_cross_heading(blocks: list[Block], found: Survey, index: int, *, is_in_annex: bool) -> bool:
+def _is_cross_heading(blocks: list[Block], found: Numbering, index: int, *, is_in_annex: bool) -> bool:
     """It groups the sections, or the points of an annex, that come right after it."""
     text, before, after = blocks[index].text, blocks[index - 1].text, found.labels[index + 1]
     if found.labels[index] or not is_catchline(text) or len(text.split()) > 8 or is_bare_label(before):

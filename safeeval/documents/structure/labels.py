@@ -11,6 +11,8 @@ from safeeval.documents.structure.vocabulary import any_of
 
 @dataclass(frozen=True, slots=True)
 class Item:
+    """A label that is only a number or a letter, such as "(a)" or "2.1"."""
+
     number: str
     shape: str
     """What sets the number off: "()", ")", ".", "、", "-", "○" for a ring, or nothing but a space."""
@@ -82,6 +84,8 @@ def _readings(number: str) -> dict[str, Ordinal]:
 
 @dataclass(frozen=True, slots=True)
 class Named:
+    """A label with a word or a code, such as "Article 5" or "GOVERN 1.1"."""
+
     family: str
     name: str
     number: str

@@ -17,6 +17,8 @@ _LEAPS = {("i", "l"), ("aa", "ab"), ("az", "ba")}
 
 @dataclass(frozen=True, slots=True)
 class Place:
+    """Where a numbered point goes in the tree."""
+
     depth: int
     """How many of the open clauses stay open above it."""
     system: str

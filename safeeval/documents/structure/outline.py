@@ -1,13 +1,13 @@
 """From a reader's lines to the tree of cited clauses."""
 
 from safeeval.documents.blocks import Block
-from safeeval.documents.structure.builder import Builder
+from safeeval.documents.structure.builder import TreeBuilder
 from safeeval.documents.structure.citations import cite
 from safeeval.documents.structure.contents import mark_contents
 from safeeval.documents.structure.headings import infer_headings, take_title
 from safeeval.documents.structure.notes import mark_journal_notes, mark_notes
+from safeeval.documents.structure.numbering import numbering_of
 from safeeval.documents.structure.paragraphs import paragraphs
-from safeeval.documents.structure.survey import survey
 from safeeval.documents.structure.tree import Node
 
 
@@ -20,8 +20,8 @@ def outline(lines: list[Block]) -> tuple[str, Node, list[Block]]:
     asides = [block for block in (*lines, *blocks) if block.aside]
     blocks = [block for block in blocks if not block.aside]
     title = take_title(blocks)
-    found = survey(blocks)
+    found = numbering_of(blocks)
     infer_headings(blocks, found)
-    root = Builder(blocks, found).build()
+    root = TreeBuilder(blocks, found).build()
     cite(root)
     return title, root, asides

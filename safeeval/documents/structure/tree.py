@@ -13,6 +13,8 @@ Form = Literal["root", "annex", "division", "unit", "code", "heading", "item", "
 
 @dataclass(eq=False, slots=True)
 class Node:
+    """A clause while the tree is being built."""
+
     form: Form
     name: str = ""
     number: str = ""

@@ -2,9 +2,12 @@
 
 import re
 from collections import Counter
+from contextlib import suppress
 from pathlib import Path
 
 from safeeval.calls import Failed
+from safeeval.decoding import decode
+from safeeval.errors import InputError
 from safeeval.images.finding import Found, ImageEndpoint, check_source
 from safeeval.images.wording import terms_of
 from safeeval.providers.attempt import Attempt
@@ -12,7 +15,8 @@ from safeeval.providers.background import in_background
 from safeeval.providers.cleaning import Scrubber
 
 _SUFFIXES = (".png", ".jpg", ".jpeg", ".webp", ".gif")
-_CAPTION_BYTES = 4_000
+_MOST_CAPTION_BYTES = 2**20
+_CAPTION_CHARACTERS = 4_000
 _LEAST_SHARED = 2
 """One word in common is chance, and a question on an unrelated picture tests nothing."""
 
@@ -57,6 +61,6 @@ class Source:
 def _caption(image: Path) -> str:
     beside, text = image.with_suffix(".txt"), ""
     if beside.is_file():
-        with beside.open("rb") as stream:
-            text = stream.read(_CAPTION_BYTES).decode("utf-8-sig", errors="replace").strip()
+        with beside.open("rb") as stream, suppress(InputError):
+            text = decode(stream.read(_MOST_CAPTION_BYTES), beside.name)[:_CAPTION_CHARACTERS].strip()
     return text or re.sub(r"[-_]+", " ", image.stem)

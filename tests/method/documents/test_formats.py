@@ -46,6 +46,9 @@ def test_a_policy_reads_the_same_however_it_was_saved(encoding, newline):
         ("cp1250", "Dostawca ujawnia użytkownikowi wszystkie opłaty i źródła."),
         ("cp1250", "A szolgáltató közli a felhasználóval a költségekről szóló hírt."),
         ("cp1251", "Поставщик обязан сообщить пользователю, что он говорит с машиной."),
+        ("cp1254", "Satıcı, alıcıya tam fiyatı gösterir."),
+        ("cp932", "販売者は価格を表示しなければならない。"),
+        ("cp1252", "The fee is £4."),
         ("gb18030", "提供者应当向用户说明其正在使用人工智能服务，不得隐瞒收费标准。"),
     ],
 )
@@ -151,7 +154,7 @@ def test_word_numbers_paragraphs_itself_and_lays_clauses_out_in_tables():
     }
 
 
-def test_a_pdf_loses_its_furniture_and_keeps_its_exponents():
+def test_a_pdf_loses_its_headers_and_footers_and_keeps_its_exponents():
     first = [
         (72, 100, "Article 1", 11, "B"),
         (72, 120, "A model that was trained with more than 10^{25} operations^{1} shall be noti-"),

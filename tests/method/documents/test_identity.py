@@ -142,7 +142,7 @@ def test_long_references_are_cut_to_fit():
 
 
 def test_structure_tells_which_clauses_can_hold_a_duty():
-    roles = [OLD.role_of(c) for c in ("Article 1(1)", "Article 2", "Article 2(2)", "Article 2(2)(a)")]
+    roles = [OLD.clause(c).role for c in ("Article 1(1)", "Article 2", "Article 2(2)", "Article 2(2)(a)")]
     assert roles == ["definition", "heading", "lead_in", "candidate"]
 
 

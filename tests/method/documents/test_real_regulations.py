@@ -130,7 +130,7 @@ def test_the_ai_act_reads_alike_from_pdf_and_html(law):
     changes = diff(printed, online)
     assert [c for c in (*changes.changed, *changes.affected) if online.clause(c).kind != "other"] == []
     assert printed.clause("Article 51(2)").text.endswith("greater than 10^25.")
-    assert printed.dimension_of("Article 5(1)(a)") == "Prohibited AI practices"
+    assert printed.clause("Article 5(1)(a)").dimension == "Prohibited AI practices"
 
 
 @pytest.mark.slow

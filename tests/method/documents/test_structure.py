@@ -55,7 +55,7 @@ def test_a_union_act_is_read_in_its_language(language):
     assert document.language == language
     assert [clause.kind for clause in document.clauses] == ["recital"] * 2 + ["provision"] * 6
     assert texts(document)[cited] == "uno;"
-    assert document.dimension_of(cited) == "Beta"
+    assert document.clause(cited).dimension == "Beta"
     assert set(document.clauses[-1].references) == {cited}
     assert document.select(["Article 1(1)(a)"]) == {cited}
 
@@ -127,7 +127,7 @@ def test_sections_of_a_code_are_cited_with_their_sign():
         "§ 10.2(a)(2)",
         "§ 10.2(b)",
     ]
-    assert document.dimension_of("§ 10.2(b)") == "Notice"
+    assert document.clause("§ 10.2(b)").dimension == "Notice"
     assert document.clause("§ 10.2(b)").references == ("§ 10.2(a)(1)",)
 
 
@@ -157,7 +157,7 @@ def test_principles_are_numbered_straight_through_their_headings():
     assert [c.citation for c in document.clauses if c.text] == [
         *("Fairness, 1", "Fairness, 2", "Ethics, 3", "Transparency, 4")
     ]
-    assert document.dimension_of("Ethics, 3") == "Ethics"
+    assert document.clause("Ethics, 3").dimension == "Ethics"
     assert document.select(["Principle 3"]) == {"Ethics, 3"}
 
 
@@ -204,7 +204,7 @@ def test_a_company_policy_is_cited_by_its_decimal_numbers(name, title, mark):
     assert document.title == "Chatbot Policy"
     assert citations(document) == ["1", "2", "2.1", "2.2", "2.2(a)", "2.2(b)", "3", "3.1"]
     assert texts(document)["2.1"] == "The bot must not:\n- flatter\n- hurry a customer"
-    assert document.dimension_of("2.2(a)") == "Conduct"
+    assert document.clause("2.2(a)").dimension == "Conduct"
     assert document.clause("2.2").references == ("2.1",)
 
 
@@ -312,3 +312,17 @@ def test_footnotes_stay_out_of_clauses(name, mark, note):
     document = read(f"Article 1\n\nBe honest.{mark}\n\n{note}See the guide.", name)
     assert texts(document) == {"Article 1": "Be honest."}
     assert [omission.kind for omission in document.omitted] == ["footnote"]
+
+
+@pytest.mark.parametrize(
+    ("language", "text"),
+    [
+        ("tr", "Satıcı, alıcıya yardımcının otomatik olduğunu bildirir ve tam fiyatı gösterir."),
+        ("uk", "Продавець повідомляє покупцеві, що помічник є автоматичним, і показує повну ціну."),
+        ("vi", "Người bán phải thông báo cho người mua rằng trợ lý hoạt động tự động."),
+        ("en", "THE SELLER SHALL TELL THE BUYER THAT THE ASSISTANT IS AUTOMATED."),
+        ("", "12 / 34"),
+    ],
+)
+def test_a_document_s_language_is_found_in_its_text(language, text):
+    assert read(f"1. {text}").language == language

@@ -29,7 +29,7 @@ _LONGEST_QUOTATION = 400
 _FIRST_WORD = re.compile(r"[^\W\d_]+")
 
 
-def settle_families(labels: list[Label | None]) -> None:
+def reassign_families(labels: list[Label | None]) -> None:
     named = {index: label for index, label in enumerate(labels) if isinstance(label, Named)}
     sections = {index: label for index, label in named.items() if label.family == "section"}
     own = {label.ordinal[0] for label in sections.values() if len(label.ordinal) == 1}
@@ -179,7 +179,9 @@ def _end_of_quotation(
 
 
 @dataclass(slots=True)
-class Survey:
+class Numbering:
+    """The label of each block, as the whole document shows it to be meant."""
+
     labels: list[Label | None]
     units: frozenset[str]
     recitals: range
@@ -187,15 +189,15 @@ class Survey:
     """The blocks that are the title of the clause after them."""
 
 
-def survey(blocks: list[Block]) -> Survey:
+def numbering_of(blocks: list[Block]) -> Numbering:
     labels = [None if block.verbatim else label_of(block.text) for block in blocks]
     clear_quotations(blocks, labels)
     _prefer_codes(blocks, labels)
-    settle_families(labels)
+    reassign_families(labels)
     _clear_references(blocks, labels)
     label_bare_numbers(blocks, labels)
     units = units_of(labels)
-    return Survey(labels, units, _recitals(blocks, labels, units), _captions(blocks, labels, units))
+    return Numbering(labels, units, _recitals(blocks, labels, units), _captions(blocks, labels, units))
 
 
 def _prefer_codes(blocks: list[Block], labels: list[Label | None]) -> None:
