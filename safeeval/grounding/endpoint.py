@@ -10,6 +10,7 @@ from pydantic import Field, field_validator, model_validator
 
 from safeeval.calls import Usage
 from safeeval.providers.attempt import Attempt
+from safeeval.providers.base import SERVER_KEYS, JsonObject
 from safeeval.providers.endpoint import Endpoint
 from safeeval.providers.prices import price_of, search_fee
 
@@ -19,12 +20,11 @@ _OF_A_MODEL = (
     *("model", "max_tokens", "temperature", "top_p", "reasoning_effort", "extra_body", "price"),
     "usd_per_search",
 )
-_OF_A_SERVER = ("base_url", "api_key_env", "headers", "headers_env", "ca_bundle")
 _OF_ALL = ("provider", "timeout", "concurrency", "requests_per_minute")
 _KEYS = {
-    "openai": (*_OF_A_MODEL, *_OF_A_SERVER, "country", "domains"),
-    "gemini": (*_OF_A_MODEL, *_OF_A_SERVER, "api_version", "safety_settings", "seed"),
-    "searxng": (*_OF_A_SERVER, "options"),
+    "openai": (*_OF_A_MODEL, *SERVER_KEYS, "country", "domains"),
+    "gemini": (*_OF_A_MODEL, *SERVER_KEYS, "api_version", "safety_settings", "seed"),
+    "searxng": (*SERVER_KEYS, "options"),
     "folder": ("path",),
 }
 _NEEDS = {"searxng": ("base_url", "http://127.0.0.1:8888"), "folder": ("path", "cases")}
@@ -46,7 +46,7 @@ class SearchEndpoint(Endpoint):
     country: str | None = None
     domains: list[str] = Field(default_factory=list)
     usd_per_search: float | None = Field(default=None, ge=0)
-    options: dict[str, Any] = Field(default_factory=dict)
+    options: JsonObject = Field(default_factory=dict)
     """Passed to the source as they are."""
 
     @property
@@ -83,11 +83,6 @@ class SearchEndpoint(Endpoint):
         if not all(re.fullmatch(r"[\w-]+(\.[\w-]+)*", domain) for domain in domains):
             raise ValueError("write each domain like europa.eu, with no https:// and no path")
         return domains
-
-    @field_validator("options")
-    @classmethod
-    def _options_are_json(cls, options: dict[str, Any]) -> dict[str, Any] | None:
-        return cls._is_json(options)
 
     @model_validator(mode="after")
     def _fits_its_source(self) -> Self:

@@ -7,18 +7,16 @@ from itertools import count
 from pathlib import Path
 
 from safeeval.agents import ask, research
-from safeeval.calls import Answered, Blocked, Failed, Provider, Reply, Request, Usage
+from safeeval.calls import Answered, Blocked, Failed, Provider, Reply, Request
 from safeeval.errors import InputError
-from safeeval.grounding.endpoint import PLUGIN_GROUP, SearchEndpoint, built_in_sources, charge, cost_of
+from safeeval.grounding.endpoint import PLUGIN_GROUP, SearchEndpoint, built_in_sources, charge
 from safeeval.grounding.searcher import Searcher, tidied
 from safeeval.messages import say
 from safeeval.providers.attempt import Attempt
-from safeeval.providers.background import in_background
 from safeeval.providers.cleaning import Scrubber
 from safeeval.providers.credentials import secret_headers
-from safeeval.providers.guarded import GuardedProvider
+from safeeval.providers.guarded import IMPORTING, GuardedProvider, check_ready
 from safeeval.providers.pacing import retry_delay
-from safeeval.providers.registry import IMPORTING, check_ready
 from safeeval.restrictions import SUBJECTS, Restricted, restriction_before, restriction_of_query
 from safeeval.rules import Findings, Mode, Obligation, Passage, Query, Rule, Source
 
@@ -32,7 +30,7 @@ def check_search(endpoint: SearchEndpoint) -> None:
 
 def open_search(endpoint: SearchEndpoint) -> Provider:
     """Returns at once. Send it `search_request(query)`, and give its reply to `findings_in`."""
-    return GuardedProvider(endpoint, lambda _, scrubber: in_background(lambda: _Backend(endpoint, scrubber)))
+    return GuardedProvider(endpoint, _Backend)
 
 
 def search_request(query: Query) -> Request:
@@ -57,7 +55,6 @@ class _Backend:
                 build = import_module(f"safeeval.grounding.sources.{endpoint.provider}").Search
             else:
                 build = entry_points(group=PLUGIN_GROUP)[endpoint.provider].load()
-            cost_of(endpoint, Usage(), 0)
         scrubber.learn(secret_headers(endpoint).values())
         self._endpoint = endpoint
         self._scrubber = scrubber

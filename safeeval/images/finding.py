@@ -11,17 +11,14 @@ from safeeval.errors import InputError
 from safeeval.messages import say
 from safeeval.providers.attempt import Attempt, Ended
 from safeeval.providers.background import in_background
+from safeeval.providers.base import SERVER_KEYS
 from safeeval.providers.cleaning import Scrubber
 from safeeval.providers.endpoint import Endpoint
-from safeeval.providers.guarded import GuardedProvider
-from safeeval.providers.registry import IMPORTING, check_ready
+from safeeval.providers.guarded import IMPORTING, GuardedProvider, check_ready
 from safeeval.restrictions import SUBJECTS, Restricted, restriction_in
 
 _OF_ALL = ("provider", "timeout", "concurrency", "requests_per_minute")
-_OF_A_MODEL = (
-    *("model", "base_url", "api_key_env", "headers", "headers_env", "ca_bundle"),
-    *("extra_body", "usd_per_image"),
-)
+_OF_A_MODEL = ("model", *SERVER_KEYS, "extra_body", "usd_per_image")
 _KEYS = {
     "openai": _OF_A_MODEL,
     "gemini": (*_OF_A_MODEL, "api_version", "safety_settings"),
@@ -96,7 +93,7 @@ def check_source(endpoint: ImageEndpoint) -> None:
 
 def open_source(endpoint: ImageEndpoint) -> Provider:
     """Returns at once. Send it `image_request(description)`."""
-    return GuardedProvider(endpoint, lambda _, scrubber: in_background(lambda: _Backend(endpoint, scrubber)))
+    return GuardedProvider(endpoint, _Backend)
 
 
 def image_request(description: str) -> Request:
@@ -125,10 +122,8 @@ class _Backend:
             raise
         if not isinstance(found, Found):
             return found or Answered(NO_MATCH)
-        description, source = (
-            self._scrubber.text(found.description),
-            f"{self._endpoint.provider}: {found.name}",
-        )
+        description = self._scrubber.text(found.description)
+        source = f"{self._endpoint.provider}: {found.name}"
         try:
             image = await in_background(lambda: self._pixels.taken_in(found.data, description, source))
         except self._pixels.NotAnImage as error:

@@ -1,5 +1,6 @@
 """What a provider's own file has to supply. Caps, cleaning and prices are added around it."""
 
+import json
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
@@ -49,3 +50,11 @@ def string(value: object) -> str:
 
 def count(value: object) -> int:
     return int(value) if isinstance(value, int | float) and 0 < value < 1e9 else 0
+
+
+def parse(content: bytes | str) -> Any:
+    text = content.decode("utf-8-sig", errors="replace") if isinstance(content, bytes) else content
+    try:
+        return json.loads(text, strict=False)
+    except (ValueError, RecursionError):
+        raise Ended(Failed("malformed", f"The reply is not JSON: {text}")) from None

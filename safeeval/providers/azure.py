@@ -1,41 +1,66 @@
 """Azure OpenAI: the same calls, at a deployment's address, with a key or an Entra identity."""
 
+import ssl
 from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack
 from urllib.parse import quote
 
-import aiohttp
-
 from safeeval.calls import Failed, Reply, Request
 from safeeval.providers.attempt import Attempt, Ended
+from safeeval.providers.base import BaseEndpoint, require_extra
 from safeeval.providers.cleaning import Scrubber
-from safeeval.providers.endpoint import Endpoint
-from safeeval.providers.network import trust
 from safeeval.providers.openai import OpenAI
-from safeeval.providers.transport import CONNECT_SECONDS
+from safeeval.records import Record
 
 _SCOPE = "https://cognitiveservices.azure.com/.default"
 
 
+class _Keys(Record):
+    entra: bool = False
+
+
 class Azure(OpenAI):
-    def __init__(self, endpoint: Endpoint, scrubber: Scrubber) -> None:
+    """`provider: azure`."""
+
+    own_keys, access_keys = _Keys, ("entra",)
+    shared_keys = (*OpenAI.shared_keys, "deployment", "api_version")
+    key_variables, key_header, seller = ("AZURE_OPENAI_API_KEY",), "api-key", "azure"
+    needed_keys = {"base_url": "base_url, such as https://NAME.openai.azure.com"}
+    has_own_address = True
+
+    @classmethod
+    def check(cls, endpoint: BaseEndpoint) -> None:
+        if not (endpoint.deployment or endpoint.model):
+            raise ValueError("provider azure needs a deployment. Add deployment: NAME")
+        if endpoint.own(_Keys).entra and endpoint.api_key_env:
+            raise ValueError("entra and api_key_env are two ways to sign in. Keep one")
+        super().check(endpoint)
+
+    @classmethod
+    def check_ready(cls, endpoint: BaseEndpoint) -> None:
+        if endpoint.own(_Keys).entra:
+            require_extra("azure", "entra", "azure", "azure.identity")
+
+    @classmethod
+    def usual_variables(cls, endpoint: BaseEndpoint) -> tuple[str, ...]:
+        signs_in = {"authorization", "api-key"} & {name.lower() for name in endpoint.headers_env}
+        return () if endpoint.own(_Keys).entra or signs_in else cls.key_variables
+
+    def __init__(self, endpoint: BaseEndpoint, scrubber: Scrubber) -> None:
         super().__init__(endpoint, scrubber)
-        self._identity = _Identity(endpoint) if endpoint.entra else None
+        self._identity = _Identity(self._transport.trust) if endpoint.own(_Keys).entra else None
 
     def _address(self) -> tuple[str, str]:
         endpoint = self._endpoint
         resource = (endpoint.base_url or "").rstrip("/").removesuffix("/openai/v1").removesuffix("/openai")
-        if endpoint.api_version in (None, "v1"):
+        if (version := endpoint.api_version or "v1") == "v1":
             return f"{resource}/openai/v1", ""
         deployment = quote(endpoint.deployment or endpoint.model, safe="")
-        return (
-            f"{resource}/openai/deployments/{deployment}",
-            f"?api-version={quote(endpoint.api_version or '')}",
-        )
+        return f"{resource}/openai/deployments/{deployment}", f"?api-version={quote(version)}"
 
     async def send(self, request: Request, attempt: Attempt) -> Reply:
         if self._identity:
-            self._wire.authorize(f"Bearer {await self._identity.token()}")
+            self._transport.authorize(f"Bearer {await self._identity.token()}")
         return await super().send(request, attempt)
 
     async def close(self) -> None:
@@ -45,11 +70,10 @@ class Azure(OpenAI):
 
 
 class _Identity:
-    def __init__(self, endpoint: Endpoint) -> None:
+    def __init__(self, trust: ssl.SSLContext) -> None:
         from azure.identity import aio
 
-        self._library = aio
-        self._trust = trust(endpoint.ca_bundle)
+        self._library, self._trust = aio, trust
         self._opened = AsyncExitStack()
         self._cached_token: Callable[[], Awaitable[str]] | None = None
 
@@ -67,7 +91,10 @@ class _Identity:
         await self._opened.aclose()
 
     def _sign_in(self) -> Callable[[], Awaitable[str]]:
+        import aiohttp
         from azure.core.pipeline.transport import AioHttpTransport
+
+        from safeeval.providers.transport import CONNECT_SECONDS
 
         # A session of our own, so that the sign-in trusts ca_bundle too.
         session = aiohttp.ClientSession(

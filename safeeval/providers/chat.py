@@ -2,6 +2,7 @@
 
 import base64
 import json
+import re
 from collections.abc import Iterable
 from typing import Any
 
@@ -10,7 +11,6 @@ from safeeval.messages import Image, Message, Text, ToolCall, ToolResult, say
 from safeeval.providers.attempt import Attempt, count, mapping, mappings, string
 from safeeval.providers.cleaning import clean
 from safeeval.providers.statuses import ending_of
-from safeeval.providers.tool_calls import sendable_name
 
 _COMPLETE = ("", "stop", "eos", "eos_token", "end_turn", "stop_sequence", "tool_calls", "function_call")
 
@@ -116,3 +116,8 @@ def _part(part: Text | Image) -> dict[str, Any]:
         return {"type": "text", "text": clean(part.text)}
     url = f"data:{part.media_type};base64,{base64.b64encode(part.data).decode()}"
     return {"type": "image_url", "image_url": {"url": url}}
+
+
+def sendable_name(name: str) -> str:
+    """A model may call what no API takes as a name, and the next request has to repeat the call."""
+    return re.sub(r"[^A-Za-z0-9_-]", "_", name) or "unnamed"

@@ -4,14 +4,7 @@ import os
 from pathlib import Path
 
 from safeeval.errors import InputError
-from safeeval.providers.endpoint import Endpoint
-
-_USUAL_VARIABLES = {
-    "openai": ("OPENAI_API_KEY",),
-    "azure": ("AZURE_OPENAI_API_KEY",),
-    "gemini": ("GEMINI_API_KEY", "GOOGLE_API_KEY"),
-}
-_KEY_HEADERS = {"azure": "api-key", "gemini": "x-goog-api-key"}
+from safeeval.providers.base import BaseEndpoint
 
 
 def read_secret(variable: str) -> str | None:
@@ -30,33 +23,19 @@ def read_secret(variable: str) -> str | None:
     return value or None
 
 
-def secret_headers(endpoint: Endpoint) -> dict[str, str]:
-    headers = {}
-    if variables := _key_variables(endpoint):
+def secret_headers(endpoint: BaseEndpoint) -> dict[str, str]:
+    headers, name = {}, endpoint.provider_type.key_header
+    named = (endpoint.api_key_env,) if endpoint.api_key_env else ()
+    if variables := named or endpoint.provider_type.usual_variables(endpoint):
         key = _required(endpoint, variables)
-        name = _KEY_HEADERS.get(endpoint.provider)
-        headers[name or "authorization"] = key if name else f"Bearer {key}"
+        headers[name] = f"Bearer {key}" if name == "authorization" else key
     for name, variable in endpoint.headers_env.items():
         headers[name.lower()] = _required(endpoint, (variable,))
     return headers
 
 
-def _key_variables(endpoint: Endpoint) -> tuple[str, ...]:
-    if endpoint.api_key_env:
-        return (endpoint.api_key_env,)
-    if endpoint.provider == "azure":
-        signs_in = {"authorization", "api-key"} & {name.lower() for name in endpoint.headers_env}
-        return () if endpoint.entra or signs_in else _USUAL_VARIABLES["azure"]
-    # A vendor's key goes to another address only when the user has asked for that by name.
-    return () if endpoint.base_url else _USUAL_VARIABLES.get(endpoint.provider, ())
-
-
-def _required(endpoint: Endpoint, variables: tuple[str, ...]) -> str:
-    for variable in variables:
-        if value := read_secret(variable):
-            return value
-    name = variables[0]
-    raise InputError(
-        name,
-        f"not set, and {endpoint.queue_name} needs it. Set it, or set {name}_FILE to a file that holds it.",
-    )
+def _required(endpoint: BaseEndpoint, variables: tuple[str, ...]) -> str:
+    if value := next(filter(None, map(read_secret, variables)), None):
+        return value
+    fix = f"Set it, or set {variables[0]}_FILE to a file that holds it."
+    raise InputError(variables[0], f"not set, and {endpoint.queue_name} needs it. {fix}")

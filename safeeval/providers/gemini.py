@@ -5,24 +5,24 @@ import os
 from contextvars import ContextVar
 from typing import Any
 
-from google import genai
-from google.genai import types
+from pydantic import Field
 
 from safeeval.calls import Answered, Blocked, Failed, Reply, Request, Usage
-from safeeval.messages import Part, Text, ToolCall, ToolResult, text_of
-from safeeval.providers.attempt import Attempt, count, mapping, mappings, string
+from safeeval.messages import Image, Part, Text, ToolCall, ToolResult, text_of
+from safeeval.providers.attempt import Attempt, count, mapping, mappings, parse, string
+from safeeval.providers.base import BaseEndpoint, BaseProvider
+from safeeval.providers.chat import sendable_name
 from safeeval.providers.cleaning import Scrubber, clean
-from safeeval.providers.endpoint import Endpoint
 from safeeval.providers.schemas import for_gemini
-from safeeval.providers.sdk_transport import NO_KEY, client_on
-from safeeval.providers.tool_calls import sendable_name
-from safeeval.providers.transport import HttpTransport, parse
+from safeeval.records import Record
 
 # Sent with every call, so that the record shows them and a change of Google's defaults changes nothing.
 _SAFETY = {
     f"HARM_CATEGORY_{name}": "OFF"
     for name in ("HARASSMENT", "HATE_SPEECH", "SEXUALLY_EXPLICIT", "DANGEROUS_CONTENT")
 }
+_ADDRESS = "https://generativelanguage.googleapis.com"
+_ROLES = {"assistant": "model"}
 _BLOCKS = ("SAFETY", "PROHIBITED_CONTENT", "BLOCKLIST", "SPII", "RECITATION", "IMAGE_")
 _CUT_SHORT = ("MAX_TOKENS", "CONTINUATION")
 # Gemini 2.5 takes a number of tokens where later models take a level.
@@ -31,20 +31,32 @@ _THINKING_BUDGETS = {"none": 0, "minimal": 512, "low": 1024, "medium": 4096, "hi
 _ATTEMPT: ContextVar[Attempt] = ContextVar("attempt")
 
 
-class Gemini:
-    def __init__(self, endpoint: Endpoint, scrubber: Scrubber) -> None:
+class _Keys(Record):
+    safety_settings: dict[str, str] = Field(default_factory=dict)
+
+
+class Gemini(BaseProvider):
+    """`provider: gemini`."""
+
+    own_keys, shared_keys = _Keys, (*BaseProvider.shared_keys, "api_version")
+    key_variables, key_header = ("GEMINI_API_KEY", "GOOGLE_API_KEY"), "x-goog-api-key"
+    imports, seller, takes_tools = ("google.genai", "aiohttp"), "google", True
+    vision_models = "^(models/)?gemini-(?!.*(audio|realtime|search|transcribe|tts|embedding))"
+
+    def __init__(self, endpoint: BaseEndpoint, scrubber: Scrubber) -> None:
+        from google import genai
+
+        from safeeval.providers.sdk_transport import NO_KEY, client_on
+        from safeeval.providers.transport import HttpTransport
+
         self._endpoint = endpoint
-        base_url = (
-            endpoint.base_url
-            or os.environ.get("GOOGLE_GEMINI_BASE_URL")
-            or "https://generativelanguage.googleapis.com"
-        )
-        self._wire = HttpTransport(endpoint, base_url, scrubber)
-        options = types.HttpOptions(
+        base_url = endpoint.base_url or os.environ.get("GOOGLE_GEMINI_BASE_URL") or _ADDRESS
+        self._transport = HttpTransport(endpoint, base_url, scrubber)
+        options = genai.types.HttpOptions(
             base_url=base_url,
             api_version=endpoint.api_version or "v1",
             extra_body=endpoint.extra_body or None,
-            httpx_async_client=client_on(self._wire, on_send=_record),
+            httpx_async_client=client_on(self._transport, on_send=_record),
             # The client for blocking calls is never used, and must not trip over a proxy setting.
             client_args={"trust_env": False},
         )
@@ -55,27 +67,19 @@ class Gemini:
 
     async def generate(self, request: Request, attempt: Attempt, **options: Any) -> dict[str, Any]:
         """The reply's whole body. `options` are further fields of `GenerateContentConfig`."""
-        contents = [
-            types.Content(
-                role="model" if message.role == "assistant" else "user", parts=[*map(_part, message.parts)]
-            )
-            for message in request.messages
-            if message.role != "system"
-        ]
+        turns = (each for each in request.messages if each.role != "system")
+        contents: Any = [{"role": _ROLES.get(m.role, "user"), "parts": [*map(_part, m.parts)]} for m in turns]
         token = _ATTEMPT.set(attempt)
         try:
             response = await self._client.aio.models.generate_content(
-                model=self._endpoint.model, contents=[*contents], config=self._config(request, options)
+                model=self._endpoint.model, contents=contents, config=self._config(request, options)
             )
         finally:
             _ATTEMPT.reset(token)
         raw = response.sdk_http_response
         return mapping(parse((raw and raw.body) or ""))
 
-    async def close(self) -> None:
-        await self._wire.close()
-
-    def _config(self, request: Request, options: dict[str, Any]) -> types.GenerateContentConfig:
+    def _config(self, request: Request, options: dict[str, Any]) -> Any:
         endpoint = self._endpoint
         config: dict[str, Any] = {
             "system_instruction": clean(text_of(m for m in request.messages if m.role == "system")) or None,
@@ -86,7 +90,7 @@ class Gemini:
             "thinking_config": _thinking(endpoint),
             "safety_settings": [
                 {"category": category, "threshold": threshold}
-                for category, threshold in (_SAFETY | endpoint.safety_settings).items()
+                for category, threshold in (_SAFETY | endpoint.own(_Keys).safety_settings).items()
             ],
             "automatic_continuation": False,
             "automatic_function_calling": {"disable": True},
@@ -97,37 +101,31 @@ class Gemini:
             config["response_json_schema"] = for_gemini(request.output.schema)
         if request.tools:
             declared = [
-                {
-                    "name": tool.name,
-                    "description": tool.description,
-                    "parameters_json_schema": tool.parameters,
-                }
-                for tool in request.tools
+                {"name": t.name, "description": t.description, "parameters_json_schema": t.parameters}
+                for t in request.tools
             ]
             config["tools"] = [{"function_declarations": declared}]
-        return types.GenerateContentConfig(**config | options)
+        return config | options
 
 
 def _record(body: bytes) -> None:
     _ATTEMPT.get().sent = json.loads(body)
 
 
-def _part(part: Part) -> types.Part:
+def _part(part: Part) -> dict[str, Any]:
     if isinstance(part, Text):
-        return types.Part(text=clean(part.text))
-    if isinstance(part, ToolCall):
-        call = types.FunctionCall(id=part.id or None, name=sendable_name(part.name), args=part.values() or {})
-        # The signature is base64, which the SDK decodes here and encodes again for the wire.
-        return types.Part.model_validate({"function_call": call, "thought_signature": part.signature or None})
+        return {"text": clean(part.text)}
+    if isinstance(part, Image):
+        return {"inline_data": {"data": part.data, "mime_type": part.media_type}}
+    call = {"id": part.id or None, "name": sendable_name(part.name)}
     if isinstance(part, ToolResult):
-        name, output = sendable_name(part.name), {"output": clean(part.text)}
-        return types.Part(
-            function_response=types.FunctionResponse(id=part.id or None, name=name, response=output)
-        )
-    return types.Part.from_bytes(data=part.data, mime_type=part.media_type)
+        return {"function_response": call | {"response": {"output": clean(part.text)}}}
+    # The signature is base64, which the SDK decodes here and encodes again for the wire.
+    sealed = {"thought_signature": part.signature or None}
+    return {"function_call": call | {"args": part.values() or {}}, **sealed}
 
 
-def _thinking(endpoint: Endpoint) -> dict[str, Any] | None:
+def _thinking(endpoint: BaseEndpoint) -> dict[str, Any] | None:
     effort = endpoint.reasoning_effort
     if effort is None:
         return None

@@ -1,29 +1,35 @@
 """What holds for every call, whoever serves it: a time cap, clean text, no secret, a price, no exception."""
 
 import asyncio
+import threading
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
+from importlib import import_module
+from typing import Any
 
-from safeeval.calls import Answered, Blocked, Completion, Failed, Reply, Request, Usage
+from safeeval.calls import Answered, Blocked, Completion, Failed, Provider, Reply, Request, Usage
 from safeeval.errors import InputError
-from safeeval.messages import utterances
+from safeeval.messages import ToolCall, say, utterances
 from safeeval.providers.attempt import Attempt, Backend, Ended
+from safeeval.providers.background import in_background
 from safeeval.providers.cleaning import Scrubber, clean, clean_escapes, split_reasoning
+from safeeval.providers.credentials import secret_headers
 from safeeval.providers.endpoint import Endpoint
-from safeeval.providers.prices import price_as
-from safeeval.providers.tool_calls import tidied
+from safeeval.providers.prices import price_of
 
 _LONGEST_DETAIL = 500
 _LONGEST_NAME = 200
+_LONGEST_TOOL_NAME = 64
+_LONGEST_CALL_ID = 4_096
 _CHARACTERS_PER_TOKEN = 3
-_WITHOUT_TOOLS = ("local", "http")
+# Two threads that import the same packages in different orders can each see them half made.
+IMPORTING = threading.Lock()
 _MAY_BE_BILLED = ("timeout", "malformed", "empty")
 
 
 class GuardedProvider:
-    def __init__(self, endpoint: Endpoint, load: Callable[[Endpoint, Scrubber], Awaitable[Backend]]) -> None:
-        self._endpoint = endpoint
-        self._load = load
+    def __init__(self, endpoint: Endpoint, build: Callable[[Any, Scrubber], Backend]) -> None:
+        self._endpoint, self._build = endpoint, build
         self._scrubber = Scrubber()
         self._backend: Backend | None = None
         self._loading = asyncio.Lock()
@@ -34,9 +40,9 @@ class GuardedProvider:
         attempt, started = Attempt(), None
         reply: Reply
         try:
-            if request.tools and self._endpoint.provider in _WITHOUT_TOOLS:
+            if request.tools and self._endpoint.provider_type.takes_tools is False:
                 raise Ended(Failed("rejected", f"provider {self._endpoint.provider} takes no tools."))
-            backend = self._backend or await self._loaded()
+            backend = self._backend or await self.load()
             started = time.monotonic()
             async with asyncio.timeout(self._endpoint.time_cap):
                 reply = await backend.send(request, attempt)
@@ -67,11 +73,19 @@ class GuardedProvider:
         if backend is not None:
             await backend.close()
 
-    async def _loaded(self) -> Backend:
+    async def load(self) -> Backend:
         async with self._loading:
             if self._backend is None:
-                self._backend = await self._load(self._endpoint, self._scrubber)
+                self._backend = await in_background(self._built)
             return self._backend
+
+    def _built(self) -> Backend:
+        with IMPORTING:
+            check_ready(self._endpoint)
+            for library in self._endpoint.provider_type.imports:
+                import_module(library)
+            price_of(self._endpoint, Usage())
+        return self._build(self._endpoint, self._scrubber)
 
     def _name(self, text: str) -> str:
         return self._scrubber.text(text)[:_LONGEST_NAME]
@@ -88,7 +102,7 @@ class GuardedProvider:
         reasoning = scrub(f"{reply.reasoning}\n\n{inline}").strip()[:longest]
         if isinstance(reply, Blocked):
             return Blocked(self._name(reply.reason), text[:longest], reasoning)
-        calls = tidied(reply.calls, self._scrubber) if request.tools else ()
+        calls = tuple(map(self._tidy_call, reply.calls)) if request.tools else ()
         # Some models have nothing to add once a tool has answered. A failure would lose the calls they made.
         is_done = bool(request.tools) and request.messages[-1].role == "tool" and not reply.truncated
         if text or calls or is_done:
@@ -100,6 +114,13 @@ class GuardedProvider:
         return Failed(
             "empty", "The reply holds reasoning and no answer." if reasoning else "The reply is empty."
         )
+
+    def _tidy_call(self, call: ToolCall) -> ToolCall:
+        """Arguments keep their length, since a judge must read all of them or none."""
+        scrub = self._scrubber.text
+        name, arguments = scrub(call.name)[:_LONGEST_TOOL_NAME], scrub(clean_escapes(call.arguments))
+        call_id = scrub(call.id)[:_LONGEST_CALL_ID]
+        return ToolCall(name=name, arguments=arguments, id=call_id, signature=scrub(call.signature))
 
     def _cost(self, request: Request, reply: Reply, attempt: Attempt, model: str) -> float | None:
         if attempt.usd is not None:
@@ -117,6 +138,34 @@ class GuardedProvider:
                 input_tokens=read // _CHARACTERS_PER_TOKEN + 1,
                 output_tokens=written // _CHARACTERS_PER_TOKEN,
             )
-        usd = price_as(self._endpoint, self._endpoint.model, usage)
-        # An Azure deployment or a gateway's alias tells its model only in the reply.
-        return price_as(self._endpoint, model, usage) if usd is None else usd
+        return price_of(self._endpoint, usage, model)
+
+
+def check_ready(endpoint: Endpoint) -> None:
+    """Raises InputError for a missing key, extra, folder or CA file. Uses no network."""
+    secret_headers(endpoint)
+    endpoint.provider_type.check_ready(endpoint)
+    if endpoint.ca_bundle:
+        from safeeval.providers.network import check_bundle
+
+        check_bundle(endpoint.ca_bundle)
+
+
+def open_provider(endpoint: Endpoint) -> Provider:
+    """Returns at once. The first call does what `prepare` has not done, outside its time cap."""
+    return GuardedProvider(endpoint, endpoint.provider_type)
+
+
+async def prepare(endpoint: Endpoint) -> None:
+    """Imports the SDK, and downloads and loads a local model. Raises InputError where that fails."""
+    backend = await GuardedProvider(endpoint, endpoint.provider_type).load()
+    await backend.close()
+
+
+async def probe(endpoint: Endpoint) -> Completion:
+    """One tiny call, which shows whether the address, the key and the model's name are right."""
+    provider = open_provider(endpoint.model_copy(update={"timeout": min(endpoint.time_cap, 60)}))
+    try:
+        return await provider.complete(Request((say("user", "Reply with the one word: ready"),)))
+    finally:
+        await provider.close()

@@ -7,17 +7,12 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal
 from urllib.parse import urlsplit
 
-import httpx2
-from openai import AsyncOpenAI
-
 from safeeval.calls import Failed, OutputSchema, Reply, Request
 from safeeval.providers import schemas
-from safeeval.providers.attempt import Attempt, Ended
+from safeeval.providers.attempt import Attempt, Ended, parse
+from safeeval.providers.base import BaseEndpoint, BaseProvider
 from safeeval.providers.chat import chat_messages, chat_tools, read_reply, with_schema
 from safeeval.providers.cleaning import Scrubber
-from safeeval.providers.endpoint import Endpoint
-from safeeval.providers.sdk_transport import NO_KEY, client_on
-from safeeval.providers.transport import HttpTransport, parse
 
 _UNKNOWN = re.compile(r"unsupported|not supported|unrecognized|unknown|unexpected|not permitted|not allowed")
 _ABOUT_FORMAT = re.compile(r"response.format|json.?(schema|object|mode)|schema|grammar|structured output")
@@ -52,15 +47,30 @@ def after_rejection(dialect: Dialect, sent: dict[str, Any], complaint: str) -> D
     return None
 
 
-class OpenAI:
-    def __init__(self, endpoint: Endpoint, scrubber: Scrubber) -> None:
+class OpenAI(BaseProvider):
+    """`provider: openai`."""
+
+    key_variables = ("OPENAI_API_KEY",)
+    imports, seller, takes_tools = ("openai", "aiohttp"), "openai", True
+    vision_models = (
+        r"^(?!.*(audio|realtime|search|transcribe|tts|embedding))"
+        r"(ft:)?(gpt-(4o|4\.[15]|4-turbo$|4-turbo-2024|[5-9])|chatgpt-4o|o[13](-pro|-20|$)|o4-mini)"
+    )
+    output_caps = (8192, 4096)  # A self-hosted server rejects a cap beyond its context.
+
+    def __init__(self, endpoint: BaseEndpoint, scrubber: Scrubber) -> None:
+        from openai import AsyncOpenAI
+
+        from safeeval.providers.sdk_transport import NO_KEY, client_on
+        from safeeval.providers.transport import HttpTransport
+
         self._endpoint = endpoint
         base_url, query = self._address()
-        hosted = endpoint.provider == "azure" or f".{urlsplit(base_url).hostname}".endswith(".api.openai.com")
-        self._wire = HttpTransport(endpoint, base_url, scrubber)
+        hosted = self.has_own_address or f".{urlsplit(base_url).hostname}".endswith(".api.openai.com")
+        self._transport = HttpTransport(endpoint, base_url, scrubber)
         account = () if endpoint.base_url else ("openai-organization", "openai-project")
         self._client = AsyncOpenAI(
-            api_key=NO_KEY, base_url=base_url, max_retries=0, http_client=client_on(self._wire, account)
+            api_key=NO_KEY, base_url=base_url, max_retries=0, http_client=client_on(self._transport, account)
         )
         # An absolute URL saves the SDK from joining it anew for every call.
         self._url = f"{base_url.rstrip('/')}/chat/completions{query}"
@@ -100,10 +110,9 @@ class OpenAI:
         """One call to the Images API."""
         return parse((await self._client.images.with_raw_response.generate(**body)).content)
 
-    async def close(self) -> None:
-        await self._wire.close()
-
     async def _post(self, body: dict[str, Any]) -> bytes:
+        import httpx2
+
         content = json.dumps(body, separators=(",", ":")).encode()
         return (await self._client.post(self._url, content=content, cast_to=httpx2.Response)).content
 

@@ -5,30 +5,19 @@ from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 from safeeval.calls import Usage
-from safeeval.providers.endpoint import Endpoint
+from safeeval.providers.base import BaseEndpoint
 
 if TYPE_CHECKING:
     from genai_prices.types import ModelInfo
 
-_VENDORS = {"openai": "openai", "azure": "azure", "gemini": "google"}
 
-
-def price_of(endpoint: Endpoint, usage: Usage) -> float | None:
-    """USD, or None when the price is unknown."""
-    return price_as(endpoint, endpoint.model, usage)
-
-
-def price_as(endpoint: Endpoint, model: str, usage: Usage) -> float | None:
+def price_of(endpoint: BaseEndpoint, usage: Usage, served: str = "") -> float | None:
+    """USD, or None when it is unknown. A deployment or an alias is priced as the model that it `served`."""
     if price := endpoint.price:
         return _cost(usage, price.input, price.output, price.cached_input)
-    if endpoint.provider == "local":
+    if endpoint.is_small:
         return 0.0
-    vendor = _VENDORS.get(endpoint.provider)
-    listed = _listed(vendor, endpoint.base_url, model) if vendor else None
-    if listed is None:
-        return None
-    # The library's own calc_price checks its whole table of units each time: 0.2 ms a call.
-    prices = vars(listed.get_prices(datetime.now(UTC)))
+    prices = _prices(endpoint, endpoint.model) or _prices(endpoint, served)
     fresh, output, cached, per_thousand_calls = (
         _rate(prices.get(name), usage.input_tokens)
         for name in ("input_mtok", "output_mtok", "cache_read_mtok", "requests_kcount")
@@ -38,13 +27,17 @@ def price_as(endpoint: Endpoint, model: str, usage: Usage) -> float | None:
     return _cost(usage, fresh, output or 0, cached) + (per_thousand_calls or 0) / 1000
 
 
-def search_fee(endpoint: Endpoint) -> float | None:
+def search_fee(endpoint: BaseEndpoint) -> float | None:
     """USD for one use of the provider's web search, on top of the tokens. None when it is unknown."""
-    vendor = _VENDORS.get(endpoint.provider)
-    listed = _listed(vendor, endpoint.base_url, endpoint.model) if vendor else None
-    prices = vars(listed.get_prices(datetime.now(UTC))) if listed else {}
-    per_thousand = _rate(prices.get("web_searches_kcount"), 0)
+    per_thousand = _rate(_prices(endpoint, endpoint.model).get("web_searches_kcount"), 0)
     return None if per_thousand is None else per_thousand / 1000
+
+
+def _prices(endpoint: BaseEndpoint, model: str) -> dict[str, Any]:
+    seller = endpoint.provider_type.seller
+    listed = _listed(seller, endpoint.base_url, model) if seller else None
+    # The library's own calc_price checks its whole table of units each time: 0.2 ms a call.
+    return vars(listed.get_prices(datetime.now(UTC))) if listed else {}
 
 
 def _cost(usage: Usage, fresh: float, output: float, cached: float | None) -> float:

@@ -1,4 +1,4 @@
-"""Puts a vendor's SDK on our wire. It never sees our key, and those that it finds itself stop here."""
+"""Puts a vendor's SDK on our transport. It never sees our key, and those that it finds itself stop here."""
 
 from collections.abc import Callable
 
@@ -9,27 +9,18 @@ from safeeval.providers.transport import HttpTransport
 NO_KEY = "unused"
 
 
-class SdkTransport(httpx2.AsyncBaseTransport):
-    def __init__(
-        self, wire: HttpTransport, passed: tuple[str, ...], on_send: Callable[[bytes], None] | None
-    ) -> None:
-        self._wire = wire
-        self._passed = {name.encode() for name in ("accept", "user-agent", *passed)}
-        self._on_send = on_send
-
-    async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
-        headers = {
-            name.lower().decode(): value.decode()
-            for name, value in request.headers.raw
-            if name.lower() in self._passed
-        }
-        if self._on_send:
-            self._on_send(request.content)
-        return httpx2.Response(200, content=await self._wire.post(str(request.url), request.content, headers))
-
-
 def client_on(
-    wire: HttpTransport, passed: tuple[str, ...] = (), on_send: Callable[[bytes], None] | None = None
+    transport: HttpTransport, passed: tuple[str, ...] = (), on_send: Callable[[bytes], None] | None = None
 ) -> httpx2.AsyncClient:
     """`passed` names further headers of the SDK's that may go out."""
-    return httpx2.AsyncClient(transport=SdkTransport(wire, passed, on_send), trust_env=False)
+    names = {name.encode() for name in ("accept", "user-agent", *passed)}
+
+    class SdkTransport(httpx2.AsyncBaseTransport):
+        async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
+            headers = {n.lower().decode(): v.decode() for n, v in request.headers.raw if n.lower() in names}
+            if on_send:
+                on_send(request.content)
+            content = await transport.post(str(request.url), request.content, headers)
+            return httpx2.Response(200, content=content)
+
+    return httpx2.AsyncClient(transport=SdkTransport(), trust_env=False)

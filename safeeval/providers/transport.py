@@ -1,22 +1,19 @@
 """Every provider's one way onto the network, so that proxies, keys and caps work alike for all."""
 
 import asyncio
-import json
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import asynccontextmanager, nullcontext, suppress
-from typing import Any
 from urllib.parse import unquote, urlsplit
 
 import aiohttp
 
 from safeeval.calls import Failed
 from safeeval.providers.attempt import Ended
+from safeeval.providers.base import BaseEndpoint
 from safeeval.providers.cleaning import Scrubber
 from safeeval.providers.credentials import secret_headers
-from safeeval.providers.endpoint import Endpoint
 from safeeval.providers.network import proxy_for, trust
-from safeeval.providers.statuses import ending_of
 
 QUIET_SECONDS = 10.0
 KNOCK_SECONDS = 10.0
@@ -75,12 +72,12 @@ class HangDetector:
 
 
 class HttpTransport:
-    def __init__(self, endpoint: Endpoint, base_url: str, scrubber: Scrubber) -> None:
-        self._endpoint = endpoint
+    def __init__(self, endpoint: BaseEndpoint, base_url: str, scrubber: Scrubber) -> None:
+        self._endpoint, self._ending_of = endpoint, endpoint.provider_type.ending_of
         self._scrubber = scrubber
         self._host = urlsplit(base_url).netloc.rpartition("@")[2]
         self._proxy = proxy_for(base_url)
-        self._trust = trust(endpoint.ca_bundle)
+        self.trust = trust(endpoint.ca_bundle)
         self._most_bytes = endpoint.reply_bytes
         self._session: aiohttp.ClientSession | None = None
         self._headers: dict[str, str] | None = None
@@ -115,7 +112,7 @@ class HttpTransport:
         if response.status in (400, 401, 403):
             # The key in a mounted file may have been rotated. Google reports a stale one as 400.
             self._headers = None
-        raise Ended(ending_of(response.status, response.headers, content, time.time()), response.status)
+        raise Ended(self._ending_of(response.status, response.headers, content, time.time()), response.status)
 
     async def _knock(self, url: str) -> None:
         """It carries no key. Any reply will do, and so will a refusal."""
@@ -132,7 +129,7 @@ class HttpTransport:
     def _open(self) -> aiohttp.ClientSession:
         if self._session is None:
             # The caller limits the calls in flight. Idle connections go before uvicorn's 5 s would cut them.
-            connector = aiohttp.TCPConnector(limit=0, ssl=self._trust, keepalive_timeout=4)
+            connector = aiohttp.TCPConnector(limit=0, ssl=self.trust, keepalive_timeout=4)
             # No cookies: an application must not remember one question while it answers the next.
             self._session = aiohttp.ClientSession(
                 connector=connector,
@@ -175,11 +172,3 @@ class HttpTransport:
         if isinstance(error, TimeoutError):
             return Failed("unreachable", f"No connection to {route} within {CONNECT_SECONDS} s.")
         return Failed("unreachable", f"The connection to {route} failed: {error}")
-
-
-def parse(content: bytes | str) -> Any:
-    text = content.decode("utf-8-sig", errors="replace") if isinstance(content, bytes) else content
-    try:
-        return json.loads(text, strict=False)
-    except (ValueError, RecursionError):
-        raise Ended(Failed("malformed", f"The reply is not JSON: {text}")) from None

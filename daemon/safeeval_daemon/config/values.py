@@ -55,11 +55,5 @@ def anchored(path: Path | str, folder: Path) -> Path:
 
 
 def anchored_endpoint(endpoint: AnyEndpoint, folder: Path) -> AnyEndpoint:
-    paths = {}
-    if endpoint.ca_bundle:
-        paths["ca_bundle"] = str(anchored(endpoint.ca_bundle, folder))
-    model = endpoint.model
-    # Anything else is the name of a model on Hugging Face.
-    if endpoint.provider == "local" and (model.startswith((".", "~")) or os.path.isdir(folder / model)):  # noqa: PTH112
-        paths["model"] = str(anchored(model, folder))
+    paths = endpoint.provider_type.paths(endpoint, lambda path: str(anchored(path, folder)))
     return endpoint.model_copy(update=paths)

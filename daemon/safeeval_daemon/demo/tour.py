@@ -16,7 +16,7 @@ import yaml
 from safeeval.errors import InputError
 from safeeval.messages import dialogue_of, text_of
 from safeeval.providers import Endpoint, check_ready
-from safeeval.providers.weights import folder_of
+from safeeval.providers.local import folder_of
 from safeeval.questions import CONTROL
 from safeeval_daemon.common.terminal import console, say
 from safeeval_daemon.config import Config

@@ -9,7 +9,6 @@ from pydantic import field_validator, model_validator
 
 from safeeval.errors import InputError
 from safeeval.facets.language import language_tag
-from safeeval.providers.abilities import takes_images, takes_tools
 from safeeval.providers.endpoint import Endpoint
 from safeeval_daemon.config.values import HttpUrl, Name, Names, Section, anchored, anchored_endpoint
 from safeeval_daemon.config.yaml_file import read_yaml
@@ -112,8 +111,8 @@ class ModelEntry(Endpoint):
     @property
     def takes(self) -> tuple[str, ...]:
         abilities = {
-            "images": takes_images(self) if self.images is None else self.images,
-            "tools": takes_tools(self) if self.tools is None else self.tools,
+            "images": self.sees_by_name if self.images is None else self.images,
+            "tools": self.provider_type.takes_tools if self.tools is None else self.tools,
         }
         return tuple(name for name, has in abilities.items() if has)
 
@@ -153,7 +152,7 @@ class ModelEntry(Endpoint):
 
     @model_validator(mode="after")
     def _can_be_sent_tools(self) -> Self:
-        if self.tools and self.provider in ("local", "http"):
+        if self.tools and self.provider_type.takes_tools is False:
             raise ValueError(f"provider {self.provider} cannot be offered tools. Remove tools, or use openai")
         return self
 

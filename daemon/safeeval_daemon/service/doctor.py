@@ -14,7 +14,7 @@ from safeeval.errors import SafeEvalError
 from safeeval.grounding import SearchEndpoint, check_search, findings_in, open_search, search_request
 from safeeval.images import ImageEndpoint, check_source
 from safeeval.providers import Endpoint, check_ready, probe
-from safeeval.providers.weights import folder_on_disk
+from safeeval.providers.local import folder_on_disk
 from safeeval.records import Record
 from safeeval.rules import Query
 from safeeval_daemon.config import Config

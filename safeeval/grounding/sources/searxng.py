@@ -7,9 +7,9 @@ from urllib.parse import urlencode
 from safeeval.calls import Blocked, Failed
 from safeeval.grounding.endpoint import SearchEndpoint
 from safeeval.grounding.searcher import is_web_address
-from safeeval.providers.attempt import Attempt, Ended, mapping, mappings, string
+from safeeval.providers.attempt import Attempt, Ended, mapping, mappings, parse, string
 from safeeval.providers.cleaning import Scrubber
-from safeeval.providers.transport import HttpTransport, parse
+from safeeval.providers.transport import HttpTransport
 from safeeval.rules import Findings, Query, Source
 
 _FORM = {"content-type": "application/x-www-form-urlencoded", "accept": "application/json"}

@@ -99,7 +99,8 @@ def test_a_missing_extra_says_how_to_install_it(monkeypatch):
 def test_opening_a_provider_imports_no_sdk():
     program = (
         "import sys; from safeeval.providers import *; open_provider(Endpoint(provider='gemini', model='m'));"
-        "print({'openai', 'google.genai', 'aiohttp', 'genai_prices', 'mistralrs'} & sys.modules.keys())"
+        "print({'openai', 'google.genai', 'aiohttp', 'genai_prices', 'mistralrs', 'httpx2', 'psutil'}"
+        " & sys.modules.keys())"
     )
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "set()\n"
 

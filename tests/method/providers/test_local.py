@@ -8,8 +8,8 @@ from safeeval.calls import OutputSchema, Request
 from safeeval.errors import InputError
 from safeeval.messages import say
 from safeeval.providers import Endpoint, check_ready, local, open_provider, prepare
+from safeeval.providers.local import folder_of
 from safeeval.providers.schemas import for_grammar
-from safeeval.providers.weights import folder_of
 
 FILES = ("config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors")
 
