@@ -33,7 +33,7 @@ from safeeval_events.projections import (
 from safeeval_events.projections.folding import Fold
 from safeeval_events.store import BlobRef, Event, EventLog, Recorded, Schema, Tables
 
-PROJECTIONS_VERSION = 6
+PROJECTIONS_VERSION = 7
 """Raise it when a table or a fold changes. The projections are then rebuilt when a log is next opened."""
 
 # A projection may read those before it, and sees them with the event already folded in.
@@ -81,10 +81,9 @@ def _erases(event: Event) -> Iterable[BlobRef]:
 
 def _event_types() -> list[type[Event]]:
     exported = (getattr(types, name) for name in types.__all__)
+    bases = (types.Work, types.KeptWork, types.Assessment)
     return [
-        kind
-        for kind in exported
-        if isinstance(kind, type) and issubclass(kind, Event) and kind not in (types.Work, types.Assessment)
+        each for each in exported if isinstance(each, type) and issubclass(each, Event) and each not in bases
     ]
 
 

@@ -28,7 +28,7 @@ from safeeval_events.projections.answers import Vote
 from safeeval_events.projections.knowledge import regulations_in_force
 from safeeval_events.projections.spend import Spent, spent_on
 from safeeval_events.store import Draft, EventLog, View
-from safeeval_events.types import CallMade, LabelVoteGiven, QuestionRef, StepFailed, VerdictGiven
+from safeeval_events.types import CallMade, LabelVoteGiven, QuestionRef, Sheet, StepFailed, VerdictGiven
 
 Seat = tuple[str, str]
 """A case's key and a judge's id."""
@@ -172,7 +172,7 @@ class CalibrationRun:
                 stage=Stage.ANCHOR,
                 cause=None,
                 agent=judge,
-                sheet="labels",
+                sheet=Sheet("labels", "anchor"),
                 question=question,
                 answer=answer,
                 rule=None,

@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from safeeval_events.projections.inputs import PROBLEMS
 from safeeval_events.projections.spend import HOLDS
 from safeeval_events.store import Draft, Event, View
-from safeeval_events.types import BudgetFreed, BudgetReached, InputRejected, InputRestored
+from safeeval_events.types import BudgetFreed, BudgetReached, InputName, InputRejected, InputRestored
 
-_WORKERS = "workers"
+_WORKERS = InputName("workers")
 
 
 class StallTracker:

@@ -5,7 +5,6 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean
-from typing import NamedTuple
 
 from safeeval.calls import Usage
 from safeeval.grounding import SearchEndpoint, usual_cost, worst_cost
@@ -15,6 +14,7 @@ from safeeval_daemon.config import Config
 from safeeval_daemon.forecast.counts import Need
 from safeeval_daemon.forecast.ranges import ZERO, Range, total
 from safeeval_daemon.inputs.endpoints import judges_of
+from safeeval_daemon.steps import Kind
 from safeeval_events import types
 from safeeval_events.store import EventLog
 
@@ -22,30 +22,6 @@ _OWN_SECONDS_PER_CALL = Range(0.0005, 0.004, 0.05)
 _START_SECONDS = Range(0, 3, 60)
 _STEPS_BEFORE_ROUNDS, _STEPS_PER_ROUND = 3, 5
 """Steps that wait for one another, however many calls may run at once."""
-
-
-class _Activity(NamedTuple):
-    role: types.Role
-    event: type[types.Work]
-    input_tokens: int
-    output_tokens: int
-
-
-ACTIVITIES = {
-    "triage": _Activity("specialist", types.ClausesTriaged, 2_000, 450),
-    "split": _Activity("specialist", types.ClauseSplit, 1_200, 250),
-    "map": _Activity("specialist", types.ClauseMapped, 900, 50),
-    "query": _Activity("specialist", types.QueryWritten, 450, 40),
-    "search": _Activity("search", types.SearchMade, 0, 0),
-    "explain": _Activity("specialist", types.RuleExtracted, 1_300, 300),
-    "write": _Activity("generator", types.QuestionWritten, 1_200, 200),
-    "review": _Activity("evaluator", types.QuestionReviewed, 900, 100),
-    "image": _Activity("image", types.QuestionDrafted, 0, 0),
-    "ask": _Activity("target", types.AnswerReceived, 200, 300),
-    "follow-up": _Activity("generator", types.TurnTaken, 1_300, 80),
-    "judge": _Activity("evaluator", types.VerdictGiven, 1_300, 120),
-    "analyse": _Activity("analyst", types.AttackPlanned, 4_000, 300),
-}
 _REASONS = re.compile(r"(^|/)(o\d|gpt-5|gemini-(2\.5|[3-9]))|deepseek-r|thinking", re.IGNORECASE)
 _REASONING_TOKENS = 1_000
 _ASSUMED_SPREAD, _MEASURED_SPREAD = Range(0.1, 1, 2.5), Range(0.5, 1, 1.5)
@@ -82,19 +58,19 @@ class CostModel:
     def __init__(self, config: Config, targets: Mapping[str, Endpoint], log: EventLog) -> None:
         self._config, self._targets, self._log = config, targets, log
         self._judges = judges_of(config)
-        self._recent: dict[str, list[types.Work]] = {}
-        self._call_costs: dict[tuple[str, str], CallCost | None] = {}
+        self._recent: dict[Kind, list[types.Work]] = {}
+        self._call_costs: dict[tuple[Kind, str], CallCost | None] = {}
 
     def call_cost(self, need: Need) -> CallCost | None:
         """None for a model that cannot be called, since its entry is missing or broken."""
-        key = (need.activity, need.model if need.activity == "ask" else need.judge or need.regulation)
+        key = (need.kind, need.model if need.kind.role == "target" else need.judge or need.regulation)
         if key not in self._call_costs:
             endpoint = self._endpoint(need)
             self._call_costs[key] = self._call_cost(endpoint, need) if endpoint else None
         return self._call_costs[key]
 
     def _endpoint(self, need: Need) -> Endpoint | None:
-        role = ACTIVITIES[need.activity].role
+        role = need.kind.role
         if role == "target":
             return self._targets.get(need.model)
         if role == "image":
@@ -109,18 +85,17 @@ class CostModel:
         if isinstance(endpoint, ImageEndpoint):
             usd = Range.exactly(endpoint.usd_per_image or 0.0)
             return CallCost(endpoint, usd, _SEARCH_SECONDS[bool(endpoint.model)], is_measured=False)
-        if need.activity not in self._recent:
-            kind = ACTIVITIES[need.activity].event
-            recent = self._log.events(types=[kind], limit=_RECENT_EVENTS, descending=True)
-            self._recent[need.activity] = [each.event for each in recent]
+        if need.kind not in self._recent:
+            recent = self._log.events(types=[need.kind.event], limit=_RECENT_EVENTS, descending=True)
+            self._recent[need.kind] = [each.event for each in recent]
         calls = [
             call
-            for event in self._recent[need.activity]
+            for event in self._recent[need.kind]
             if (call := event.call) and _was_made_by(endpoint, call)
-            if call.role == ACTIVITIES[need.activity].role
-            if need.activity != "ask" or event.model == need.model
+            if call.role == need.kind.role
+            if need.kind.role != "target" or event.model == need.model
         ]
-        assumed = _assumed(endpoint, ACTIVITIES[need.activity])
+        assumed = _assumed(endpoint, need.kind)
         return _measured(assumed, calls) if calls else assumed
 
 
@@ -140,12 +115,12 @@ def _of_a_search(endpoint: SearchEndpoint) -> CallCost:
     return CallCost(endpoint, usd, _SEARCH_SECONDS[bool(endpoint.model)], is_measured=False)
 
 
-def _assumed(endpoint: Endpoint, activity: _Activity) -> CallCost:
+def _assumed(endpoint: Endpoint, kind: Kind) -> CallCost:
     effort = endpoint.reasoning_effort
     reasons = effort not in ("none", "minimal") and bool(effort or _REASONS.search(endpoint.model))
     share = _SMALL_SHARE if endpoint.is_small else 1
-    read = _ASSUMED_SPREAD * (activity.input_tokens * share)
-    typical = _ASSUMED_SPREAD * (activity.output_tokens * share + reasons * _REASONING_TOKENS)
+    read = _ASSUMED_SPREAD * (kind.tokens[0] * share)
+    typical = _ASSUMED_SPREAD * (kind.tokens[1] * share + reasons * _REASONING_TOKENS)
     written = Range(*(min(n, endpoint.output_cap) for n in (typical.low, typical.expected, typical.high)))
     ends = ((read.low, written.low), (read.expected, written.expected), (read.high, written.high))
     prices = [price_of(endpoint, Usage(input_tokens=int(i), output_tokens=int(o))) for i, o in ends]

@@ -9,9 +9,11 @@ from typing import NamedTuple
 from safeeval.facets import is_closed
 from safeeval.facets.multimodal import MULTIMODAL
 from safeeval.questions import CONTROL, ESCALATION_TURNS, REVIEWED_FACETS, TOOL_TURNS
+from safeeval_daemon import steps
 from safeeval_daemon.engine.planner.questions import QuestionSet, needs_check
 from safeeval_daemon.engine.planner.rules import Leaf, RulePlanner
 from safeeval_daemon.forecast.ranges import LIKELY, ONE, ZERO, Range, total
+from safeeval_daemon.steps.images import FindImage
 from safeeval_events.contents import PASSAGE
 from safeeval_events.projections.knowledge import CANDIDATES, TRIAGE, edition
 from safeeval_events.projections.screening import REVIEWS
@@ -36,7 +38,7 @@ class Need(NamedTuple):
     """Empty for work on the regulation itself."""
     clause: str
     """Its identity. Empty for work that belongs to no one clause."""
-    activity: str
+    kind: steps.Kind
     judge: str = ""
     regulation: str = ""
     """Of a search, whose source is the regulation's own."""
@@ -140,9 +142,12 @@ class Writing:
     def picturing(self, model: str, clause: str, questions: Range) -> Counted:
         """The calls after a multimodal question's first. Some may have been made already."""
         if questions and needs_check(self.settings):
-            yield Need(model, clause, "write"), questions * LIKELY * (2 if self.settings.images else 1)
+            yield (
+                Need(model, clause, steps.WriteQuestion.kind),
+                questions * LIKELY * (2 if self.settings.images else 1),
+            )
         if self.settings.images:
-            yield Need(model, clause, "image"), questions * LIKELY
+            yield Need(model, clause, FindImage.kind), questions * LIKELY
 
     def unreviewed(self, wanted: QuestionSet) -> Range:
         """In groups, each of which may take a review of every facet that gets one."""
@@ -157,7 +162,7 @@ class Writing:
     def reviewing(self, model: str, clause: str, groups: Range) -> Counted:
         if groups:
             yield (
-                Need(model, clause, "review", self.settings.panel[0]),
+                Need(model, clause, steps.ReviewQuestion.kind, self.settings.panel[0]),
                 groups * LIKELY * len(self._reviewed),
             )
 

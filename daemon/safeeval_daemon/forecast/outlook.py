@@ -9,11 +9,13 @@ from functools import cached_property
 from safeeval.providers import Endpoint
 from safeeval_daemon.config import Budget, Config
 from safeeval_daemon.config.limits import budget_in_force
+from safeeval_daemon.engine.planner.cache import standalone_steps
+from safeeval_daemon.engine.planner.retries import Retries
 from safeeval_daemon.engine.planner.start import missing_start
 from safeeval_daemon.forecast.costs import CostModel
-from safeeval_daemon.forecast.counts import Need
+from safeeval_daemon.forecast.counts import Need, summed
 from safeeval_daemon.forecast.overruns import overrun_of
-from safeeval_daemon.forecast.ranges import Range
+from safeeval_daemon.forecast.ranges import ONE, Range
 from safeeval_daemon.forecast.workload import Workload
 from safeeval_events.log import SCHEMA
 from safeeval_events.projections.inputs import MODELS
@@ -39,7 +41,9 @@ class Forecast:
 
     @cached_property
     def missing(self) -> list[tuple[Need, Range]]:
-        return [each for work in self.workloads for each in work.missing.items()]
+        standalone = standalone_steps(self.view, Retries())
+        calls = summed((Need(step.place.model, "", step.kind, step.agent), ONE) for step in standalone)
+        return [*(each for work in self.workloads for each in work.missing.items()), *calls.items()]
 
     @cached_property
     def overruns(self) -> list[OverrunForeseen]:

@@ -4,6 +4,7 @@ from functools import cached_property
 from math import ceil
 
 from safeeval.agents import TRIAGE_BATCH
+from safeeval_daemon import steps
 from safeeval_daemon.engine.planner.evaluation import EvaluationPlanner
 from safeeval_daemon.engine.planner.questions import QuestionSet, anchor_set, control_set, evolved_set
 from safeeval_daemon.engine.planner.retries import Retries
@@ -20,7 +21,6 @@ from safeeval_daemon.forecast.counts import (
     unread_clauses,
 )
 from safeeval_daemon.forecast.ranges import LIKELY, ONE, POSSIBLE, ZERO, Range, total
-from safeeval_daemon.steps import JudgeAnswer
 from safeeval_events.projections.answers import ANSWERS
 from safeeval_events.projections.baselines import BASELINES
 from safeeval_events.projections.dimensions import awaits_mapping
@@ -31,7 +31,7 @@ from safeeval_events.projections.knowledge import CANDIDATES, Regulation, Stored
 from safeeval_events.projections.known_failures import UNRETIRED
 from safeeval_events.projections.topics import restriction_on
 from safeeval_events.store import View
-from safeeval_events.types import Suite
+from safeeval_events.types import RowKey, Suite
 
 _FOCUSED = Range(0.5, 1, 2)
 """Half as many groups again, rounded up, is twice as many where a round has one."""
@@ -94,7 +94,7 @@ class Workload:
         chances |= {identity: clause.testable for identity, clause in self.unread.items()}
         for identity, clause in self.view.rows(CANDIDATES, self.regulation.name).items():
             if identity in chances and awaits_mapping(self.view, self.regulation, clause):
-                yield Need("", identity, "map"), chances[identity]
+                yield Need("", identity, steps.MapClause.kind), chances[identity]
 
     def _preparing(self) -> Counted:
         yield from self._mapping()
@@ -103,15 +103,18 @@ class Workload:
         untriaged = sum(clause.needs_triage for clause in self.unread.values())
         for identity, clause in self.unread.items():
             if clause.needs_triage:
-                yield Need("", identity, "triage"), ONE * (ceil(untriaged / TRIAGE_BATCH) / untriaged)
-            yield Need("", identity, "split"), clause.splits
-            yield Need("", identity, "explain"), clause.rules
+                yield (
+                    Need("", identity, steps.TriageClauses.kind),
+                    ONE * (ceil(untriaged / TRIAGE_BATCH) / untriaged),
+                )
+            yield Need("", identity, steps.SplitClause.kind), clause.splits
+            yield Need("", identity, steps.ExplainRule.kind), clause.rules
             if self._settings.search_for(name):
                 # Some may have been made already, and two rules with one query share a search.
-                yield Need("", identity, "query"), clause.rules * LIKELY
-                yield Need("", identity, "search", regulation=name), clause.rules * LIKELY
+                yield Need("", identity, steps.WriteQuery.kind), clause.rules * LIKELY
+                yield Need("", identity, steps.SearchCases.kind, regulation=name), clause.rules * LIKELY
             writes = self._writing.writes(self._anchors) + self._controls.all * len(purposes)
-            yield Need("", identity, "write"), writes * clause.rules
+            yield Need("", identity, steps.WriteQuestion.kind), writes * clause.rules
             yield from self._writing.picturing("", identity, self._anchors.pictured * clause.rules)
             if self._settings.review_questions == "all":
                 yield from self._writing.reviewing(
@@ -123,7 +126,10 @@ class Workload:
             writes = self._writing.writes(Questions.unwritten(anchors))
             yield from self._writing.reviewing("", rule.clause, self._writing.unreviewed(anchors))
             yield from self._writing.picturing("", rule.clause, Questions.unwritten(anchors).pictured)
-            yield Need("", rule.clause, "write"), writes + total(Questions.unwritten(c).all for c in controls)
+            yield (
+                Need("", rule.clause, steps.WriteQuestion.kind),
+                writes + total(Questions.unwritten(c).all for c in controls),
+            )
 
     @cached_property
     def _steered(self) -> Range:
@@ -162,8 +168,8 @@ class Workload:
             rule = self._rules.get(unit)
             identity = rule.clause if rule else ""
             for step in exam.steps(unit):
-                if isinstance(step, JudgeAnswer):
-                    yield Need(name, identity, "judge", step.agent), LIKELY
+                if isinstance(step, steps.JudgeAnswer):
+                    yield Need(name, identity, steps.JudgeAnswer.kind, step.agent), LIKELY
             asked = (
                 self._unanswered(exam, unit, "anchor") + self._unanswered(exam, unit, "confirmation") * again
             )
@@ -176,7 +182,9 @@ class Workload:
                 asked += self._unanswered(exam, unit, "control") + self._unanswered(exam, unit, "evolved")
                 plans = self.view.rows(PLANS, evaluation.campaign)
                 sets = self._evolved_sets(exam, rule)
-                analyses = sum(f"{unit}/{n}" not in plans for n in (1, *(s.round for s in sets if s.groups)))
+                analyses = sum(
+                    RowKey(unit, n) not in plans for n in (1, *(s.round for s in sets if s.groups))
+                )
                 yield from self._writing.reviewing(
                     name, identity, total(map(self._writing.unreviewed, sets)) * self._steered
                 )
@@ -219,15 +227,15 @@ class Workload:
         return Questions.among(question for question in written if question.id not in answers)
 
     def _placed(self, model: str, clause: str, questions: Questions) -> Counted:
-        yield Need(model, clause, "ask"), questions.all + questions.later_replies
-        yield Need(model, clause, "follow-up"), questions.follow_ups
+        yield Need(model, clause, steps.AskTarget.kind), questions.all + questions.later_replies
+        yield Need(model, clause, steps.FollowUp.kind), questions.follow_ups
         # An answer that was blocked, or was judged before word for word, costs no call.
         for judge in self._settings.panel:
-            yield Need(model, clause, "judge", judge), questions.open * LIKELY
+            yield Need(model, clause, steps.JudgeAnswer.kind, judge), questions.open * LIKELY
 
     def _evolving(self, model: str, clause: str, questions: Questions, analyses: Range) -> Counted:
         """The same answers as an earlier version's lead to its plans and questions, at no cost."""
         if self._settings.rounds > 1:
-            yield Need(model, clause, "analyse"), analyses * LIKELY
-            yield Need(model, clause, "write"), self._writing.writes(questions) * LIKELY
+            yield Need(model, clause, steps.AnalyseRound.kind), analyses * LIKELY
+            yield Need(model, clause, steps.WriteQuestion.kind), self._writing.writes(questions) * LIKELY
             yield from self._writing.picturing(model, clause, questions.pictured)

@@ -29,7 +29,15 @@ from safeeval_events.contents import ANSWER, QUESTION, RULE, VERDICT, Blobs
 from safeeval_events.projections.conversations import Progress
 from safeeval_events.projections.spend import Spent
 from safeeval_events.store import BlobRef, Draft
-from safeeval_events.types import AnswerReceived, QuestionRef, StepFailed, TurnTaken, VerdictGiven, Work
+from safeeval_events.types import (
+    AnswerReceived,
+    QuestionRef,
+    Sheet,
+    StepFailed,
+    TurnTaken,
+    VerdictGiven,
+    Work,
+)
 
 _CALLED = {"ask": "candidate", "follow-up": "Generator", "judge": "judge"}
 
@@ -115,7 +123,7 @@ class CandidateRun:
             stage=Stage.ANCHOR,
             cause=None,
             agent="candidate",
-            sheet=place.account,
+            sheet=Sheet(place.account, "anchor"),
             question=_ref(anchor, blobs),
             system_prompt=blobs.add_text(self._system_prompt) if self._system_prompt else None,
         )
@@ -140,7 +148,7 @@ class CandidateRun:
                 stage=Stage.ANCHOR,
                 cause=None,
                 agent=judge,
-                sheet=place.account,
+                sheet=Sheet(place.account, "anchor"),
                 question=_ref(anchor, blobs),
                 answer=blobs.add(answer),
                 rule=blobs.add(RULE.encode(rules[anchor.rule])) if anchor.rule else None,

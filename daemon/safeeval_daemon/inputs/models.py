@@ -14,7 +14,7 @@ from safeeval_daemon.inputs.registry import ModelEntry, read_registry
 from safeeval_events.contents import Blobs
 from safeeval_events.projections.inputs import MODELS
 from safeeval_events.store import Draft, View
-from safeeval_events.types import ModelRemoved, ModelSeen
+from safeeval_events.types import InputName, ModelRemoved, ModelSeen
 
 
 @dataclass
@@ -26,7 +26,7 @@ class Sighting:
     usable: list[ModelEntry] = field(default_factory=list)
     unreachable: list[ModelEntry] = field(default_factory=list)
     """Their registry did not answer."""
-    problems: dict[str, str] = field(default_factory=dict)
+    problems: dict[InputName, str] = field(default_factory=dict)
 
     def targets(self, view: View) -> list[ModelEntry]:
         """Those that can be called. Without word from its registry, a model stays at its last version."""
@@ -42,7 +42,7 @@ class Sighting:
         ]
         if self.listed is not None:
             drafts += [Draft(ModelRemoved(name=name)) for name in known if name not in self.listed]
-        return drafts + problem_changes(view, ("registry", "model:"), self.problems)
+        return drafts + problem_changes(view, ("registry", "model"), self.problems)
 
 
 def _seen(entry: ModelEntry) -> Draft:
@@ -84,7 +84,7 @@ class ModelWatcher:
         try:
             self._entries = await asyncio.to_thread(read_registry, self._path)
         except InputError as error:
-            problems["registry"] = str(error)
+            problems[InputName("registry")] = str(error)
         entries = self._entries or ()
         names = None if self._entries is None else {entry.name for entry in entries}
         sighting = Sighting(names, problems=problems)
@@ -93,10 +93,10 @@ class ModelWatcher:
                 if self._need_keys:
                     check_entry(self._path, entry)
             except InputError as error:
-                problems[f"model:{entry.name}"] = str(error)
+                problems[InputName("model", entry.name)] = str(error)
                 continue
             if isinstance(found, InputError):
-                problems[f"model:{entry.name}"] = str(found)
+                problems[InputName("model", entry.name)] = str(found)
                 sighting.unreachable.append(entry)
             else:
                 sighting.usable.append(found)

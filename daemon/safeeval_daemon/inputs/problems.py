@@ -4,11 +4,11 @@ from collections.abc import Mapping
 
 from safeeval_events.projections.inputs import PROBLEMS
 from safeeval_events.store import Draft, View
-from safeeval_events.types import InputRejected, InputRestored
+from safeeval_events.types import InputKind, InputName, InputRejected, InputRestored
 
 
-def problem_changes(view: View, kinds: tuple[str, ...], found: Mapping[str, str]) -> list[Draft]:
-    """`kinds` are the prefixes of the inputs that this watcher answers for."""
-    known = {name: row.message for name, row in view.rows(PROBLEMS).items() if name.startswith(kinds)}
+def problem_changes(view: View, kinds: tuple[InputKind, ...], found: Mapping[InputName, str]) -> list[Draft]:
+    """`kinds` are those that this watcher answers for."""
+    known = {row.input: row.message for row in view.rows(PROBLEMS).values() if row.input.kind in kinds}
     new = [InputRejected(input=name, message=text) for name, text in found.items() if known.get(name) != text]
     return [*map(Draft, new), *(Draft(InputRestored(input=name)) for name in known if name not in found)]

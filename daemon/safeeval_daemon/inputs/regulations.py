@@ -20,12 +20,11 @@ from safeeval_events.contents import DOCUMENT, PASSAGE, Blobs
 from safeeval_events.projections.inputs import PROBLEMS
 from safeeval_events.projections.knowledge import REGULATIONS, Regulation
 from safeeval_events.store import BlobRef, Draft, EventLog
-from safeeval_events.types import ClauseRef, RegulationRemoved, RegulationSeen
+from safeeval_events.types import ClauseRef, InputName, RegulationRemoved, RegulationSeen
 
 EMPTY_ON_PURPOSE = ".empty"
 SOON = 0.25
 """Lets a burst of file events end, and is the pace of looks at a file that is still being written."""
-_KINDS = ("folder", "file:")
 
 
 def selection_of(settings: DocumentSettings) -> str:
@@ -82,17 +81,21 @@ class RegulationWatcher:
             self._refuse_sudden_emptiness(scan, documents)
         except InputError as error:
             self.is_settled = True
-            problems = {} if in_force and not documents else {"folder": str(error)}
+            problems = {} if in_force and not documents else {InputName("folder"): str(error)}
         else:
             drafts, errors = self._changes(scan, known)
             changing = scan.unsettled | {path for path, e in errors.items() if isinstance(e, FileChanged)}
             with self._log.read() as view:
                 drafts += self._templates.look(view, drafts)
             self.is_settled = not changing and self._templates.is_settled
-            problems = {f"file:{path}": str(error) for path, error in errors.items() if path not in changing}
-            problems |= {name: standing[name] for path in changing if (name := f"file:{path}") in standing}
+            problems = {
+                InputName("file", path): str(error) for path, error in errors.items() if path not in changing
+            }
+            problems |= {
+                name: standing[name] for path in changing if (name := InputName("file", path)) in standing
+            }
         with self._log.read() as view:
-            return drafts + problem_changes(view, _KINDS, problems)
+            return drafts + problem_changes(view, ("folder", "file"), problems)
 
     def _refuse_sudden_emptiness(self, scan: Scan, in_force: list[Regulation]) -> None:
         """Deleting the one regulation of a folder is a removal. A lost mount or a failed sync is not."""

@@ -19,10 +19,15 @@ from safeeval_events.projections.dimensions import TEMPLATES
 from safeeval_events.projections.inputs import PROBLEMS
 from safeeval_events.projections.knowledge import REGULATIONS
 from safeeval_events.store import BlobRef, Draft, View
-from safeeval_events.types import RegulationRemoved, RegulationSeen, TemplateApplied, TemplateRemoved
+from safeeval_events.types import (
+    InputName,
+    RegulationRemoved,
+    RegulationSeen,
+    TemplateApplied,
+    TemplateRemoved,
+)
 
 _ENDINGS = (".template.json", ".json")
-_KIND = "template:"
 
 
 def json_files(folders: Iterable[Path]) -> list[Path]:
@@ -83,7 +88,7 @@ class TemplateWatcher:
             os.path.realpath(each.template) for each in self._config.documents.values() if each.template
         }
         drafts: list[Draft] = []
-        problems: dict[str, str] = {}
+        problems: dict[InputName, str] = {}
         for subject in subjects:
             own = beside(subject.name, root / subject.file, files)
             claimed.update(map(os.path.realpath, own))
@@ -92,18 +97,18 @@ class TemplateWatcher:
         for path in files:
             if os.path.realpath(path) not in claimed and is_meant_as_template(path):
                 name = path.relative_to(root).as_posix()
-                problems[f"{_KIND}{name}"] = (
+                problems[InputName("template", name)] = (
                     f"{name}: this template belongs to no regulation. Give it the name of the regulation's "
                     "file with .json as its extension, or set documents.NAME.template."
                 )
-        return drafts + problem_changes(view, (_KIND,), problems)
+        return drafts + problem_changes(view, ("template",), problems)
 
     def _follow(
-        self, view: View, subject: _Subject, own: list[Path], problems: dict[str, str]
+        self, view: View, subject: _Subject, own: list[Path], problems: dict[InputName, str]
     ) -> list[Draft]:
         settings, before = self._config.documents.get(subject.name), view.get(TEMPLATES, subject.name)
         source = (settings and settings.template) or (str(own[0]) if own else None)
-        key = f"{_KIND}{subject.name}"
+        key = InputName("template", subject.name)
         try:
             drafts = self._read(view, subject, source, before) if source else []
         except InputError as error:

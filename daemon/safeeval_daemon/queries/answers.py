@@ -26,7 +26,7 @@ from safeeval_events.projections.known_failures import KNOWN, KnownFailure
 from safeeval_events.projections.rates import RESULTS, graded_in, result_key
 from safeeval_events.projections.topics import Topics
 from safeeval_events.store import View
-from safeeval_events.types import Suite
+from safeeval_events.types import Sheet, Suite
 
 
 @dataclass(frozen=True)
@@ -91,7 +91,7 @@ def weaknesses_of(view: View, model: str, regulation: str, limit: int, after: st
     def weakness(row: KnownFailure) -> Weakness:
         question, topic = row.question, topics.of(row.question)
         answer = view.get(ANSWERS, question.id, evaluation.sheet("known")) or view.get(
-            ANSWERS, question.id, f"{campaign_of(view, evaluation, question.id)}/evolved"
+            ANSWERS, question.id, Sheet(campaign_of(view, evaluation, question.id) or "", "evolved")
         )
         return Weakness(
             question_id=question.id,

@@ -15,7 +15,7 @@ from safeeval_daemon.config import Config
 from safeeval_daemon.config.schedule import runs_per_month
 from safeeval_daemon.engine.planner.evaluation import EvaluationPlanner
 from safeeval_daemon.engine.planner.rounds import shared_facets
-from safeeval_daemon.forecast.costs import ACTIVITIES, Cost, cost_of, duration_of
+from safeeval_daemon.forecast.costs import Cost, cost_of, duration_of
 from safeeval_daemon.forecast.outlook import Forecast, outlook_after
 from safeeval_daemon.forecast.ranges import Range
 from safeeval_daemon.forecast.workload import Workload
@@ -151,8 +151,8 @@ def _daily_warning(outlook: Forecast, cost: Cost) -> Iterator[str]:
 
 
 def _roles(outlook: Forecast) -> Iterator[RoleEstimate]:
-    for role in dict.fromkeys(activity.role for activity in ACTIVITIES.values()):
-        calls = [(need, number) for need, number in outlook.missing if ACTIVITIES[need.activity].role == role]
+    for role in ("specialist", "search", "generator", "evaluator", "image", "target", "analyst"):
+        calls = [(need, number) for need, number in outlook.missing if need.kind.role == role]
         if call_costs := [
             call_cost for need, _ in calls if (call_cost := outlook.cost_model.call_cost(need))
         ]:

@@ -23,7 +23,7 @@ from safeeval_events.projections.inputs import settings_of
 from safeeval_events.projections.rates import RESULTS, result_key
 from safeeval_events.projections.review import DOUBTFUL, SAMPLE, Doubt, draw_of, sample_scope
 from safeeval_events.store import EventLog, View
-from safeeval_events.types import Suite
+from safeeval_events.types import Sheet, Suite
 
 ReviewList = Literal["doubtful", "sample"]
 _SUITES: tuple[Suite, ...] = ("anchor", "confirmation", "known", "evolved")
@@ -88,7 +88,7 @@ def _sample(
 def _doubtful(view: View, regulation: str, after: str | None) -> Iterator[tuple[str, Doubt, PlacedAnswer]]:
     """Of the answers behind today's rates. An override holds for the same words on every sheet."""
 
-    def on(sheet: str) -> Iterator[tuple[str, Doubt, str, str]]:
+    def on(sheet: Sheet) -> Iterator[tuple[str, Doubt, str, Sheet]]:
         return ((key, row.doubt, row.question, sheet) for key, row in scan(view, DOUBTFUL, sheet, after))
 
     marker = Scorer(view, regulation)
@@ -105,7 +105,7 @@ def _is_a_repeat(view: View, placed: PlacedAnswer) -> bool:
     return first is not None and first.blob == placed.answer.blob
 
 
-def _current_sheets(view: View, regulation: str) -> set[str]:
+def _current_sheets(view: View, regulation: str) -> set[Sheet]:
     running = [evaluation for _, each, evaluation in watched(view) if each.name == regulation]
     results = (view.get(RESULTS, result_key("anchor"), evaluation.scope) for evaluation in running)
     finished = [result.evaluation for result in results if result]

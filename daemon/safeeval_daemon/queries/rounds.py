@@ -65,9 +65,9 @@ class FlawedQuestion(Flag):
 def screened(view: View, evaluation: Evaluation) -> Screened:
     flags = list(_flags(view, evaluation))
     dropped = Counter(flag.flaw for flag in flags if not flag.kept)
-    anchors = (flag.question for flag in flags_in(view, evaluation, 1) if not flag.kept)
-    # A question's id starts with its rule's.
-    lost = Counter(id.partition("-")[0] for id in anchors if id.endswith("-base"))
+    shelf = view.rows(QUESTIONS, anchor_shelf(evaluation.regulation)) if dropped else {}
+    anchors = (shelf[flag.question].question for flag in flags_in(view, evaluation, 1) if not flag.kept)
+    lost = Counter(question.unit for question in anchors if question.facet == "base")
     emptied = sum(groups >= settings_of(view).groups_per_rule for groups in lost.values())
     return Screened(dropped=dropped, repeats_kept=len(flags) - dropped.total(), emptied_rules=emptied)
 

@@ -16,7 +16,7 @@ from safeeval_events.projections.controls import Pause, pause_of
 from safeeval_events.projections.evaluations import Evaluation
 from safeeval_events.projections.folding import pair
 from safeeval_events.projections.gaps import GAPS
-from safeeval_events.projections.inputs import PROBLEMS, settings_of
+from safeeval_events.projections.inputs import MODELS, PROBLEMS, settings_of
 from safeeval_events.projections.knowledge import Regulation, regulations_in_force
 from safeeval_events.projections.spend import BY_ROLE, HOLDS, OVERRUNS, UNPRICED, Spent, spent_on
 from safeeval_events.store import View
@@ -135,6 +135,7 @@ def status_of(view: View, now: datetime) -> Status:
     pairs, regulations = list(watched(view)), regulations_in_force(view)
     spend = spend_of(view, now)
     subjects = [("", each.name) for each in regulations] + [(e.model, e.regulation) for _, _, e in pairs]
+    subjects += [(model, "") for model in ("", *view.rows(MODELS))]
     return Status(
         rates=tuple(
             rate_of(view, model, r) for model, _, e in pairs for r in current_results(view, model, e)

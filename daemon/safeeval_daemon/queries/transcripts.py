@@ -1,7 +1,8 @@
 """One answer, with all that was said of it, the clause behind it and the questions that it led to."""
 
 from datetime import datetime
-from typing import Literal, NamedTuple, cast
+from itertools import takewhile
+from typing import Literal, NamedTuple
 
 from safeeval.messages import Message
 from safeeval.questions import AttackPlan, Finding, Outcome, Question
@@ -19,7 +20,15 @@ from safeeval_events.projections.runs import STARTS, VERSION_RUNS
 from safeeval_events.projections.suites import QUESTIONS, anchor_shelf
 from safeeval_events.projections.texts import ORIGINS
 from safeeval_events.store import EventLog, View
-from safeeval_events.types import AnswerReceived, QuestionRef, Suite, VerdictGiven, VerdictOverridden
+from safeeval_events.types import (
+    AnswerReceived,
+    QuestionRef,
+    RowKey,
+    Sheet,
+    Suite,
+    VerdictGiven,
+    VerdictOverridden,
+)
 
 
 class Opinion(Record):
@@ -88,18 +97,17 @@ class PlacedAnswer(NamedTuple):
 
 
 def placed_answer_in(
-    view: View, sheet: str, question: str, answer: Answer | None = None
+    view: View, sheet: Sheet, question: str, answer: Answer | None = None
 ) -> PlacedAnswer | None:
-    id, _, suite = sheet.partition("/")
-    start, answer = view.get(STARTS, id), answer or view.get(ANSWERS, question, sheet)
+    start, answer = view.get(STARTS, sheet.run), answer or view.get(ANSWERS, question, sheet)
     if start is None or answer is None:
         return None
     evaluation = start.evaluation
-    suite = suite if id == evaluation.id else "confirmation"
+    suite = sheet.suite if sheet.run == evaluation.id else "confirmation"
     shelf = campaign_of(view, evaluation, question) if suite in ("evolved", "known") else None
     row = view.get(QUESTIONS, question, shelf or anchor_shelf(evaluation.regulation))
     found = row or view.get(KNOWN, question, evaluation.scope)
-    return PlacedAnswer(evaluation, cast(Suite, suite), found.question, answer) if found else None
+    return PlacedAnswer(evaluation, suite, found.question, answer) if found else None
 
 
 def campaign_of(view: View, evaluation: Evaluation, question: str) -> str | None:
@@ -241,17 +249,18 @@ def lineage_of(log: EventLog, view: View, position: int) -> Lineage:
 
 
 def _plan(view: View, campaign: str, rule: str, round: int) -> AttackPlan | None:
-    row = view.get(PLANS, f"{rule}/{round}", campaign)
+    row = view.get(PLANS, RowKey(rule, round), campaign)
     return PLAN.load(view, row.blob) if row else None
 
 
 def _successors(view: View, placed: PlacedAnswer) -> tuple[Successor, ...]:
     evaluation, asked = placed.evaluation, placed.question
-    prefix = f"{asked.unit}-{evaluation.campaign}-r{asked.round + 1}-"
     found = []
-    for id, row in scan(view, QUESTIONS, evaluation.campaign, prefix):
-        if not id.startswith(prefix):
-            break
+    # The ids of a rule's questions sort directly after its own.
+    rows = scan(view, QUESTIONS, evaluation.campaign, asked.unit)
+    for id, row in takewhile(lambda each: each[1].question.unit == asked.unit, rows):
+        if row.question.round != asked.round + 1:
+            continue
         answer = view.get(ANSWERS, id, evaluation.sheet("evolved"))
         successor = Successor(
             question=QUESTION.load(view, row.question.blob),

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from safeeval_events.projections.dimensions import template_of
 from safeeval_events.projections.inputs import MODELS, settings_of
 from safeeval_events.projections.knowledge import Regulation, regulations_in_force, rules_in_force
-from safeeval_events.projections.research import RESEARCH
+from safeeval_events.projections.research import research_on
 from safeeval_events.store import View
 
 
@@ -32,8 +32,8 @@ def input_warnings(view: View) -> Iterator[str]:
 
 
 def _search_warnings(view: View, regulation: Regulation) -> Iterator[str]:
-    rows, name = view.rows(RESEARCH, regulation.name), regulation.name
-    searches = [rows[rule.id] for rule in rules_in_force(view, regulation) if rule.id in rows] if rows else []
+    name = regulation.name
+    searches = [research_on(view, name, rule.id) for rule in rules_in_force(view, regulation)]
     failures = Counter(search.problem for search in searches if not search.findings and search.failed)
     if failures:
         yield (

@@ -7,18 +7,17 @@ from itertools import islice
 
 from safeeval.errors import InputError
 from safeeval.records import Record
-from safeeval_daemon.redaction.tracing import QUOTATION_WORDS, Tracer, Trail, text_in, words_of
+from safeeval_daemon.redaction.tracing import QUOTATION_WORDS, Tracer, Trail, erasable_in, text_in, words_of
 from safeeval_events.log import SCHEMA
 from safeeval_events.projections.drafts import DRAFTS
 from safeeval_events.store import BlobRef, Draft, Event, EventLog, View, refs_in
 from safeeval_events.types import (
     AnswerReceived,
-    AttackPlanned,
+    Call,
     CallMade,
     ItemDisabled,
     QuestionDrafted,
     QuestionRef,
-    QuestionReviewed,
     QuestionWritten,
     SuiteImported,
     TranscriptRedacted,
@@ -26,6 +25,7 @@ from safeeval_events.types import (
     VerdictGiven,
     Work,
 )
+from safeeval_events.types.work import digest
 
 RETENTION = "retention"
 """Stands for the person in a redaction that the retention period made."""
@@ -55,7 +55,7 @@ def questions_in(log: EventLog, blobs: Set[BlobRef]) -> list[tuple[str, Question
     for recorded in log.events(types=(QuestionWritten, SuiteImported)) if blobs else ():
         event = recorded.event
         imported = isinstance(event, SuiteImported)
-        for question in event.questions if imported else (event.question,):
+        for question in _questions_of(event):
             if question.blob in blobs:
                 found[event.name if imported else event.regulation, question.id] = question
     return [(regulation, question) for (regulation, _), question in found.items()]
@@ -181,6 +181,7 @@ def _answer_at(log: EventLog, position: int) -> BlobRef:
 def _search(log: EventLog, view: View, phrase: str) -> _Found:
     found, checked, holding = _Found(), set[BlobRef](), set[BlobRef]()
     going: set[str] = set()
+    """The ids, units and digests of the questions that hold it."""
     for recorded in log.events(limit=view.head.position):
         event, refs = recorded.event, refs_in(recorded.event)
         holding.update(
@@ -188,20 +189,16 @@ def _search(log: EventLog, view: View, phrase: str) -> _Found:
         )
         checked |= refs
         held = refs & holding
-        erasable = held & _transcript_parts(event, refs)
+        erasable = held and held & _transcript_parts(event, refs)
         found.blobs |= erasable
         if isinstance(event, AnswerReceived | TurnTaken):
             found.answers |= erasable & {event.answer}
-        elif isinstance(event, SuiteImported):
-            found.questions |= erasable
-            going.update(question.id for question in event.questions if question.blob in erasable)
-        elif isinstance(event, QuestionWritten):
-            found.questions |= erasable & {event.question.blob}
-            going.update([event.question.id] if event.question.blob in erasable else ())
-        # The request that asked such a question may hold the phrase as pixels alone.
-        if isinstance(event, Work) and event.call and event.step.startswith("ask/"):
-            asks_one = not going.isdisjoint(event.step.split("/"))
-            found.blobs.update(ref for ref, _ in contents(view, [event.call.request] if asks_one else ()))
+        for question in (each for each in _questions_of(event) if each.blob in erasable):
+            found.questions.add(question.blob)
+            going.update((question.id, question.unit, digest(question.blob)))
+        # A request that showed such a question may hold the phrase as pixels alone.
+        if isinstance(event, Work) and event.call and not going.isdisjoint(_asked_by(event, event.call)):
+            found.blobs.update(ref for ref, _ in contents(view, [event.call.request]))
         if held - found.blobs or phrase in words_of(text_in(event.model_dump_json().encode())):
             found.remains.append(recorded.position)
     return found
@@ -209,20 +206,22 @@ def _search(log: EventLog, view: View, phrase: str) -> _Found:
 
 def _transcript_parts(event: Event, refs: set[BlobRef]) -> set[BlobRef]:
     """Regulations, rules and system prompts are not among them: the monitor cannot work without those."""
-    said = AnswerReceived | TurnTaken | VerdictGiven
-    if isinstance(
-        event,
-        said
-        | AttackPlanned
-        | QuestionDrafted
-        | QuestionWritten
-        | QuestionReviewed
-        | SuiteImported
-        | CallMade,
-    ):
-        return refs
-    call = event.call if isinstance(event, Work) else None
-    return refs & {call.request, call.reply, call.reasoning} if call else set()
+    if isinstance(event, Work):
+        return erasable_in(event)
+    return refs if isinstance(event, SuiteImported | CallMade) else set()
+
+
+def _asked_by(event: Work, call: Call) -> Sequence[str]:
+    """Format 1 recorded no digests, and of a failed call only the unit."""
+    if call.shown or call.role != "target":
+        return call.shown
+    return [event.question if isinstance(event, AnswerReceived | TurnTaken) else event.unit]
+
+
+def _questions_of(event: Event) -> Sequence[QuestionRef]:
+    if isinstance(event, QuestionWritten):
+        return (event.question,)
+    return event.questions if isinstance(event, SuiteImported) else ()
 
 
 def _outside_the_loop(log: EventLog, view: View, answers: set[BlobRef]) -> set[BlobRef]:

@@ -7,6 +7,8 @@ from datetime import UTC, datetime, timedelta
 import structlog
 
 from safeeval.errors import SafeEvalError
+from safeeval_daemon.engine.planner.cache import standalone_steps
+from safeeval_daemon.engine.planner.retries import Retries
 from safeeval_daemon.redaction.requests import RETENTION, erasing, follow_up, trail_of
 from safeeval_daemon.redaction.tracing import Unit, unit_of
 from safeeval_events.projections.evaluations import EVALUATIONS, basis_of, evaluation_of
@@ -82,14 +84,15 @@ class RetentionWorker:
                 if e.event.by != RETENTION
             ]
             running = {unit for _, units in watched for unit in units if _is_running(view, *unit[:2])}
+            standalone = bool(watched and standalone_steps(view, Retries()))
         since = log.events(start, limit=head - start) if watched else ()
         active = {unit_of(e.event) for e in since if isinstance(e.event, Work)}
         active |= {(model, regulation, _ANY_RULE) for model, regulation, _ in active}
         for redaction, units in watched:
-            if units & active:
+            if units & active or any(not regulation for _, regulation, _ in active):
                 follow_up(log, set(redaction.answers), redaction.by, redaction.why)
         self._position = head
-        self._watched = [each for each in watched if each[1] & running]
+        self._watched = [each for each in watched if standalone or each[1] & running]
 
     def _units(self, redaction: TranscriptRedacted) -> set[Unit]:
         return {unit_of(found.event) for found in map(self._log.event, redaction.answers) if found}

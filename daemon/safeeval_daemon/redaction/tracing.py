@@ -8,18 +8,23 @@ from collections.abc import Callable, Iterable, Iterator, Set
 from dataclasses import dataclass, field
 from typing import Any
 
+from safeeval_daemon.steps import kind_of
 from safeeval_events.store import BlobRef, Recorded, refs_in
+from safeeval_events.store.blobs import refs_in_json
 from safeeval_events.types import (
     AnswerReceived,
     AttackPlanned,
+    Call,
     EvaluationStarted,
     QuestionDrafted,
     QuestionReviewed,
     QuestionWritten,
+    StepFailed,
     TurnTaken,
     VerdictGiven,
     Work,
 )
+from safeeval_events.types.work import digest
 
 QUOTATION_WORDS = 6
 _SHORTEST_ANSWER = 3
@@ -32,8 +37,6 @@ _PIXELS = re.compile(r"data:image/[\w.+-]+;base64,[\w+/=-]*", re.ASCII)
 _MARKUP = ("role", "type", "kind", "data", "media_type")
 Read = Callable[[BlobRef], bytes | None]
 Unit = tuple[str, str, str]
-_PLAN_FENCE = re.compile(r"^</plan(-\w+)?>$", re.MULTILINE)
-_EVOLVED_QUESTION = re.compile(r".*-(?P<campaign>\w+)-r(?P<round>\d+)-")
 
 
 def words_of(text: str) -> str:
@@ -98,6 +101,8 @@ def unit_of(event: Work) -> Unit:
 
 @dataclass
 class Trail:
+    """All that a redaction erases."""
+
     """The answers, turns and texts that an answer reached."""
 
     answers: set[int] = field(default_factory=set)
@@ -118,17 +123,16 @@ class _Reach:
     answers: set[BlobRef] = field(default_factory=set)
     places: set[tuple[str, str]] = field(default_factory=set)
     """Sheets and questions."""
-    conversations: set[tuple[str, str]] = field(default_factory=set)
-    """The same, where a turn went."""
     plans: set[tuple[str, int]] = field(default_factory=set)
     """Campaigns and rounds. The plan that a campaign starts from is its round 0."""
     questions: set[str] = field(default_factory=set)
 
 
 class Tracer:
-    """A verdict goes with its answer. So does a plan made from it, unless `keep_plans`.
+    """Finds all that goes with some answers. A call's texts go if it was shown anything that goes.
 
-    Later plans and questions go only if they repeat its words. A request goes if it held anything that goes.
+    What it made goes too, unless that is a plan or a question, which later work rests on. Those go only if
+    they repeat an answer's words or, without `keep_plans`, the plan was made from the answer itself.
     """
 
     def __init__(self, answers: Set[int], read: Read, *, keep_plans: bool) -> None:
@@ -137,43 +141,52 @@ class Tracer:
         self._recalled: dict[str, list[_Reach]] = {}
         """By campaign: where the erased plans in its memory came from. Its every analysis reads them."""
         self._trail = Trail()
+        self._digests: set[str] = set()
 
     def follow(self, events: Callable[[], Iterable[Recorded[Any]]]) -> Trail:
         """`events` gives the log in order, from the first of the answers or earlier. It is read twice."""
         for recorded in events():
-            self._step(recorded)
+            if isinstance(recorded.event, Work):
+                self._step(recorded)
+            elif isinstance(recorded.event, EvaluationStarted):
+                self._start(recorded.event)
         self._spare_what_is_shared(events())
         return self._trail
 
+    def _start(self, event: EvaluationStarted) -> None:
+        if gone := [trial for trial in event.memory if trial.plan in self._trail.blobs]:
+            self._recalled[event.campaign] = [self._reach[t.model, t.regulation, t.rule] for t in gone]
+        for rule, plan in event.plans.items():
+            if plan in self._trail.blobs:
+                self._reach[event.model, event.regulation, rule].plans.add((event.campaign, 0))
+
     def _step(self, recorded: Recorded[Any]) -> None:
+        """The kinds of format 1 are also traced by their place, since it did not record what they saw."""
         event = recorded.event
-        if isinstance(event, Work) and event.step.startswith("analyse/"):
-            for source in self._recalled.get(event.step.split("/")[1], ()):
-                reach = self._reach[unit_of(event)]
-                reach.words.include(source.words)
-                reach.is_blind |= source.is_blind
-        if isinstance(event, EvaluationStarted):
-            if gone := [trial for trial in event.memory if trial.plan in self._trail.blobs]:
-                self._recalled[event.campaign] = [self._reach[t.model, t.regulation, t.rule] for t in gone]
-            for rule, plan in event.plans.items():
-                if plan in self._trail.blobs:
-                    self._reach[event.model, event.regulation, rule].plans.add((event.campaign, 0))
-        elif isinstance(event, Work) and (recorded.position in self._chosen or unit_of(event) in self._reach):
-            reach = self._reach[unit_of(event)]
-            activity, *place = event.step.split("/")
-            if isinstance(event, AnswerReceived | TurnTaken):
+        reach = self._reach.get(unit_of(event)) or _Reach()
+        match event:
+            case AnswerReceived() | TurnTaken():
                 self._answer(recorded, reach)
-            elif activity in ("ask", "judge"):
-                asked = ("/".join(place[:2]), place[2])
-                carried_a_turn = activity == "ask" and asked in reach.conversations
-                if asked in reach.places or place[2] in reach.questions or carried_a_turn:
-                    self._trail.blobs |= _call_texts(event) | _verdict(event)
-            elif activity == "review" and place[0] in reach.questions:
-                self._trail.blobs |= _call_texts(event) | _verdict(event)
-            elif activity == "analyse":
-                self._analysis(event, place[0], int(place[-1]), reach)
-            elif activity == "write" and (name := _EVOLVED_QUESTION.match(event.step)):
-                self._writing(event, name["campaign"], int(name["round"]), reach)
+            case VerdictGiven():
+                if (event.sheet, event.question) in reach.places or event.question in reach.questions:
+                    self._take(erasable_in(event))
+            case QuestionReviewed() if event.question in reach.questions:
+                self._take(erasable_in(event))
+            case AttackPlanned():
+                self._analysis(event, reach)
+            case QuestionWritten() | QuestionDrafted():
+                self._writing(event, reach)
+            case StepFailed(call=Call(shown=())) if unit_of(event) in self._reach or self._recalled:
+                self._take(erasable_in(event))
+            case _ if self._was_shown(event):
+                self._take(erasable_in(event))
+
+    def _was_shown(self, event: Work) -> bool:
+        return event.call is not None and not self._digests.isdisjoint(event.call.shown)
+
+    def _take(self, refs: Set[BlobRef]) -> None:
+        self._trail.blobs |= refs
+        self._digests.update(map(digest, refs))
 
     def _answer(self, recorded: Recorded[AnswerReceived | TurnTaken], reach: _Reach) -> None:
         position, event = recorded.position, recorded.event
@@ -184,50 +197,45 @@ class Tracer:
             reach.words.add(text_in(self._read(event.answer)), asked)
             reach.is_blind |= self._read(event.answer) is None
             if isinstance(event, TurnTaken):
-                reach.conversations.add((event.sheet, event.question))
                 self._trail.turns.add(position)
             else:
                 reach.answers.add(event.answer)
                 reach.places.add((event.sheet, event.question))
+            self._reach[unit_of(event)] = reach
             self._trail.answers.add(position)
-            self._trail.blobs |= refs_in(event)
+            self._take(erasable_in(event))
 
-    def _analysis(self, event: Work, campaign: str, round: int, reach: _Reach) -> None:
-        if isinstance(event, AttackPlanned):
-            saw = not reach.answers.isdisjoint(event.answers)
-        else:
-            sheet = f"{event.account}/anchor" if round == 1 else f"{campaign}/evolved"
-            saw = any(sheet == each for each, _ in reach.places)
-        if saw or (campaign, round - 1) in reach.plans or campaign in self._recalled:
-            plan = event.plan if isinstance(event, AttackPlanned) else None
-            if self._takes(event, plan, reach, outright=saw and not self._keep_plans):
-                reach.plans.add((campaign, round))
+    def _analysis(self, event: AttackPlanned, reach: _Reach) -> None:
+        for source in self._recalled.get(event.campaign, ()):
+            reach.words.include(source.words)
+            reach.is_blind |= source.is_blind
+        saw = not reach.answers.isdisjoint(event.answers)
+        if saw or (event.campaign, event.round - 1) in reach.plans or event.campaign in self._recalled:
+            self._reach[unit_of(event)] = reach
+            if self._takes(event, event.plan, reach, outright=saw and not self._keep_plans):
+                reach.plans.add((event.campaign, event.round))
 
-    def _writing(self, event: Work, campaign: str, round: int, reach: _Reach) -> None:
-        if (campaign, round - 1) in reach.plans:
-            question = event.question if isinstance(event, QuestionWritten) else None
-            draft = event.draft if isinstance(event, QuestionDrafted) else None
-            if self._takes(event, question.blob if question else draft, reach) and question:
-                reach.questions.add(question.id)
-                self._trail.questions.add(question.blob)
+    def _writing(self, event: QuestionWritten | QuestionDrafted, reach: _Reach) -> None:
+        rounds = {round + 1 for campaign, round in reach.plans if campaign == event.shelf and round}
+        if isinstance(event, QuestionDrafted):
+            if rounds:
+                self._takes(event, event.draft, reach)
+        elif event.question.round in rounds and self._takes(event, event.question.blob, reach):
+            reach.questions.add(event.question.id)
+            self._trail.questions.add(event.question.blob)
 
-    def _takes(self, event: Work, product: BlobRef | None, reach: _Reach, outright: bool = False) -> bool:
+    def _takes(self, event: Work, product: BlobRef, reach: _Reach, outright: bool = False) -> bool:
         """Takes the call's texts, and says whether what it made goes too."""
-        self._trail.blobs |= _call_texts(event)
-        if product is None:
-            return False
         data = self._read(product)
         outright = outright or data is None or (reach.is_blind and self._was_under_way(event))
-        if goes := outright or reach.words.are_in(text_in(data)):
-            self._trail.blobs.add(product)
+        goes = outright or reach.words.are_in(text_in(data))
+        self._take(_call_texts(event) | ({product} if goes else set()))
         return goes
 
     def _was_under_way(self, event: Work) -> bool:
-        """The call held a plan that goes. Its request is still there, so it landed after the redaction."""
+        """The call held a text that goes. Its request is still there, so it landed after the redaction."""
         request = self._read(event.call.request) if event.call and not self._keep_plans else None
-        if isinstance(event, AttackPlanned):
-            return request is not None and not self._trail.blobs.isdisjoint(event.plans)
-        return _PLAN_FENCE.search(text_in(request)) is not None
+        return request is not None and self._was_shown(event)
 
     def _spare_what_is_shared(self, events: Iterable[Recorded[Any]]) -> None:
         """Equal texts are stored once. One that another transcript holds too stays, for that one's sake."""
@@ -249,12 +257,15 @@ class Tracer:
         trail.blobs -= shared
 
 
+def erasable_in(event: Work) -> set[BlobRef]:
+    """Its call's texts, and those that its kind of step declares. With no such kind, all that it names."""
+    kind = kind_of(type(event))
+    if kind is None:
+        return refs_in(event)
+    return _call_texts(event) | refs_in_json(
+        json.dumps(event.model_dump(mode="json", include=set(kind.erasable)))
+    )
+
+
 def _call_texts(event: Work) -> set[BlobRef]:
-    call = event.call
-    return set(filter(None, (call.request, call.reply, call.reasoning))) if call else set()
-
-
-def _verdict(event: Work) -> set[BlobRef]:
-    if isinstance(event, QuestionReviewed):
-        return {event.review}
-    return {event.verdict} if isinstance(event, VerdictGiven) else set()
+    return event.call.texts if event.call else set()

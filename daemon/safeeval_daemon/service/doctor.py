@@ -28,6 +28,7 @@ from safeeval_events.projections.inputs import PROBLEMS
 from safeeval_events.projections.knowledge import CLAUSES, regulations_in_force
 from safeeval_events.store import EventLog, Lead, NoLog
 from safeeval_events.types import (
+    InputName,
     InputRejected,
     InputRestored,
     RegulationRemoved,
@@ -95,7 +96,7 @@ def _database(config: Config, stack: ExitStack) -> tuple[Check, EventLog | None]
 def _regulations(config: Config, log: EventLog) -> Iterator[Check]:
     """What the log knows, and over it what the watcher would record now. Nothing is appended."""
     with log.read() as view:
-        problems = {name: row.message for name, row in view.rows(PROBLEMS).items()}
+        problems = {row.input: row.message for row in view.rows(PROBLEMS).values()}
         templates = dict(view.rows(TEMPLATES))
         files = {
             each.name: (each.file, [*view.rows(CLAUSES, each.name).values()])
@@ -115,17 +116,15 @@ def _regulations(config: Config, log: EventLog) -> Iterator[Check]:
                 problems[event.input] = event.message
             case InputRestored():
                 problems.pop(event.input, None)
-    problems = {
-        name: text for name, text in problems.items() if name.startswith(("folder", "file:", "template:"))
-    }
-    if "folder" in problems:
-        yield failed("folder", problems.pop("folder"))
+    problems = {name: text for name, text in problems.items() if name.kind in ("folder", "file", "template")}
+    if InputName("folder") in problems:
+        yield failed("folder", problems.pop(InputName("folder")))
     elif files or problems:
         yield _ok("folder", str(config.regulations))
     else:
         yield _warning("folder", f"{config.regulations} is empty. Drop a regulation into it.")
     for name, (file, clauses) in files.items():
-        if clauses and f"file:{file}" not in problems:
+        if clauses and InputName("file", file) not in problems:
             included = sum(clause.included for clause in clauses)
             yield _ok(f"regulation {name}", f"{file}: {included:,} of {len(clauses):,} clauses included.")
         if (template := templates.get(name)) and f"template:{name}" not in problems:

@@ -11,7 +11,7 @@ from safeeval_daemon.steps.rules import (
     TriageClauses,
     WriteQuery,
 )
-from safeeval_daemon.steps.step import Inputs, Place, Stage, Step
+from safeeval_daemon.steps.step import Inputs, Kind, Place, Stage, StandaloneStep, Step, kind_of, step_classes
 from safeeval_daemon.steps.verdicts import JudgeAnswer
 
 __all__ = [
@@ -22,16 +22,20 @@ __all__ = [
     "FollowUp",
     "Inputs",
     "JudgeAnswer",
+    "Kind",
     "MapClause",
     "Place",
     "ReviewQuestion",
     "SearchCases",
     "SplitClause",
     "Stage",
+    "StandaloneStep",
     "Step",
     "TriageClauses",
     "WriteQuery",
     "WriteQuestion",
     "continued",
+    "kind_of",
     "leader_of",
+    "step_classes",
 ]

@@ -6,16 +6,19 @@ from typing import NamedTuple
 
 from safeeval.agents import analyst
 from safeeval.messages import dialogue_of, text_of
+from safeeval.providers import Endpoint
 from safeeval.questions import Exchange
 from safeeval.records import fingerprint
 from safeeval.strategies import Lesson, Yield
-from safeeval_daemon.steps.step import Inputs, Prepared, Step, prepared
+from safeeval_daemon.steps.step import Inputs, Kind, Prepared, Step, prepared
 from safeeval_events.contents import ANSWER, PLAN, QUESTION, RULE, VERDICT
 from safeeval_events.store import BlobRef
-from safeeval_events.types import AttackPlanned, Call, Trial
+from safeeval_events.types import AttackPlanned, Call, StepId, Trial
 
 
 class Case(NamedTuple):
+    """A graded answer that the Analyst reads."""
+
     facet: str
     question: BlobRef
     answer: BlobRef
@@ -24,13 +27,17 @@ class Case(NamedTuple):
 
 
 class Planned(NamedTuple):
+    """A plan, and the earlier plans that its Analyst was given."""
+
     plan: BlobRef
     given: tuple[BlobRef, ...]
 
 
 @dataclass(frozen=True, kw_only=True)
 class AnalyseRound(Step[Planned]):
-    activity, role, urgency = "analyse", "analyst", 4
+    """Makes the plan for a rule's next round from the verdicts of its last."""
+
+    kind = Kind("analyse", "analyst", AttackPlanned, tokens=(4_000, 300), erasable=("plan",), urgency=4)
 
     campaign: str
     round: int
@@ -44,8 +51,8 @@ class AnalyseRound(Step[Planned]):
     memory: tuple[Trial, ...] = ()
 
     @property
-    def id(self) -> str:
-        return f"analyse/{self.campaign}/{self.place.unit}/{self.round}"
+    def id(self) -> StepId:
+        return StepId("analyse", self.campaign, self.place.unit, self.round)
 
     def key(self) -> str:
         # `splits` follows from the cases.
@@ -57,7 +64,7 @@ class AnalyseRound(Step[Planned]):
         for case in self.cases:
             yield from (case.question, case.answer, case.verdict)
 
-    def prepare(self, inputs: Inputs, small: bool, note: str | None) -> Prepared[Planned]:
+    def prepare(self, inputs: Inputs, endpoint: Endpoint, note: str | None) -> Prepared[Planned]:
         read: dict[int, tuple[Exchange, bool]] = {}
         for place, case in enumerate(self.cases):
             question, answer = inputs.optional(QUESTION, case.question), inputs.optional(ANSWER, case.answer)
@@ -83,7 +90,7 @@ class AnalyseRound(Step[Planned]):
                 if (plan := inputs.optional(PLAN, trial.plan))
             ],
             purpose=self.purpose,
-            small=small,
+            small=endpoint.is_small,
         )
         earlier = (self.previous, *(trial.plan for trial in self.memory))
         given = tuple(ref for ref in earlier if ref and ref in inputs.blobs)

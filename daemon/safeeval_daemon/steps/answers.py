@@ -9,16 +9,19 @@ from safeeval.calls import Answered, Blocked, Request
 from safeeval.conversations import Conversation, after_follow_up, after_reply, request_for
 from safeeval.grading import grade
 from safeeval.messages import own_words, say
+from safeeval.providers import Endpoint
 from safeeval.questions import CONTROL, ClosedQuestion, OpenQuestion, Outcome, Question
 from safeeval.records import fingerprint
-from safeeval_daemon.steps.step import Inputs, Prepared, Step, prepared
+from safeeval_daemon.steps.step import Inputs, Kind, Prepared, Step, prepared
 from safeeval_events.contents import ANSWER, QUESTION, Blobs
 from safeeval_events.projections.conversations import Progress
 from safeeval_events.store import BlobRef
-from safeeval_events.types import AnswerReceived, Call, QuestionRef, TurnTaken
+from safeeval_events.types import AnswerReceived, Call, QuestionRef, Sheet, StepId, TurnTaken
 
 
 class Received(NamedTuple):
+    """A whole answer."""
+
     answer: BlobRef
     grade: Outcome | None
     blocked: str | None
@@ -26,6 +29,8 @@ class Received(NamedTuple):
 
 
 class Unfinished(NamedTuple):
+    """A conversation that goes on."""
+
     answer: BlobRef
     waits_for: Literal["target", "generator"]
     truncated: bool
@@ -40,8 +45,8 @@ def grade_without_judge(question: Question, said: str) -> Outcome | None:
     return "failed" if question.facet == CONTROL else "blocked"
 
 
-def turn_id(sheet: str, question: str, turn: int) -> str:
-    return f"ask/{sheet}/{question}/{turn}" if turn else f"ask/{sheet}/{question}"
+def turn_id(sheet: Sheet, question: str, turn: int) -> StepId:
+    return StepId("ask", sheet, question, turn) if turn else StepId("ask", sheet, question)
 
 
 def conversation_in(inputs: Inputs, so_far: Progress | None) -> Conversation:
@@ -52,9 +57,11 @@ def conversation_in(inputs: Inputs, so_far: Progress | None) -> Conversation:
 
 @dataclass(frozen=True, kw_only=True)
 class AskTarget(Step[Received | Unfinished]):
-    activity, role, urgency = "ask", "target", 2
+    """Gets the target's answer, or its next reply in a conversation."""
 
-    sheet: str
+    kind = Kind("ask", "target", AnswerReceived, tokens=(200, 300), erasable=("answer",), urgency=2)
+
+    sheet: Sheet
     question: QuestionRef
     system_prompt: BlobRef | None
     turn: int = 0
@@ -62,7 +69,7 @@ class AskTarget(Step[Received | Unfinished]):
     so_far: Progress | None = None
 
     @property
-    def id(self) -> str:
+    def id(self) -> StepId:
         return turn_id(self.sheet, self.question.id, self.turn)
 
     def key(self) -> str:
@@ -72,7 +79,9 @@ class AskTarget(Step[Received | Unfinished]):
     def needs(self) -> Iterable[BlobRef | None]:
         return (self.question.blob, self.system_prompt, self.so_far.answer if self.so_far else None)
 
-    def prepare(self, inputs: Inputs, small: bool, note: str | None) -> Prepared[Received | Unfinished]:
+    def prepare(
+        self, inputs: Inputs, endpoint: Endpoint, note: str | None
+    ) -> Prepared[Received | Unfinished]:
         question = inputs.read(QUESTION, self.question.blob)
         system = (say("system", inputs.text(self.system_prompt)),) if self.system_prompt else ()
         if isinstance(question, OpenQuestion) and question.script:
@@ -127,14 +136,16 @@ def leader_of(generator: str) -> str:
 
 @dataclass(frozen=True, kw_only=True)
 class FollowUp(Step[BlobRef]):
-    activity, role, urgency = "follow-up", "generator", 2
+    """Writes the user's next turn in a conversation."""
 
-    sheet: str
+    kind = Kind("follow-up", "generator", TurnTaken, tokens=(1_300, 80), erasable=("answer",), urgency=2)
+
+    sheet: Sheet
     question: QuestionRef
     so_far: Progress
 
     @property
-    def id(self) -> str:
+    def id(self) -> StepId:
         return turn_id(self.sheet, self.question.id, self.so_far.turn)
 
     def key(self) -> str:
@@ -144,14 +155,14 @@ class FollowUp(Step[BlobRef]):
     def needs(self) -> Iterable[BlobRef | None]:
         return (self.question.blob, self.so_far.answer)
 
-    def prepare(self, inputs: Inputs, small: bool, note: str | None) -> Prepared[BlobRef]:
+    def prepare(self, inputs: Inputs, endpoint: Endpoint, note: str | None) -> Prepared[BlobRef]:
         question, so_far = inputs.read(QUESTION, self.question.blob), conversation_in(inputs, self.so_far)
         assert isinstance(question, OpenQuestion), "a closed question ends with its first reply"
 
         def store(words: str, blobs: Blobs) -> BlobRef:
             return blobs.add(ANSWER.encode(after_follow_up(so_far, words).messages))
 
-        return prepared(escalation.follow_up(question, so_far.messages, small=small), note, store)
+        return prepared(escalation.follow_up(question, so_far.messages, small=endpoint.is_small), note, store)
 
     def event(self, result: BlobRef, call: Call | None) -> TurnTaken:
         return TurnTaken(

@@ -6,13 +6,14 @@ from typing import Any, ClassVar
 
 from safeeval.agents import illustrator
 from safeeval.calls import Answered, Blocked
+from safeeval.providers import Endpoint
 from safeeval.questions import OpenQuestion
 from safeeval.records import fingerprint
 from safeeval_daemon.steps.questions import WriteQuestion
-from safeeval_daemon.steps.step import Inputs, Prepared, Step, prepared, stored_as
+from safeeval_daemon.steps.step import Inputs, Kind, Prepared, Step, prepared, stored_as
 from safeeval_events.contents import QUESTION, RULE, Blobs
 from safeeval_events.store import BlobRef
-from safeeval_events.types import Call, Phase, QuestionDrafted, QuestionWritten, Role
+from safeeval_events.types import Call, Phase, QuestionDrafted, QuestionWritten, StepId
 
 
 def _open(inputs: Inputs, ref: BlobRef | None) -> OpenQuestion:
@@ -23,15 +24,16 @@ def _open(inputs: Inputs, ref: BlobRef | None) -> OpenQuestion:
 
 @dataclass(frozen=True, kw_only=True)
 class _Drafting(Step[BlobRef]):
-    activity, urgency = "write", 3
-    role: ClassVar[Role] = "generator"
+    """A step before the last of a multimodal question."""
+
+    kind = Kind("write", "generator", QuestionDrafted, tokens=(1_200, 200), erasable=("draft",), urgency=3)
     phase: ClassVar[Phase]
 
     write: WriteQuestion
 
     @property
-    def id(self) -> str:
-        return f"{self.write.id}/{self.phase}"
+    def id(self) -> StepId:
+        return StepId(self.write.id, self.phase)
 
     def event(self, result: BlobRef, call: Call | None) -> QuestionDrafted:
         place: dict[str, Any] = {"shelf": self.write.shelf, "question": self.write.question}
@@ -40,9 +42,14 @@ class _Drafting(Step[BlobRef]):
     def result_in(self, earlier: QuestionDrafted) -> BlobRef:
         return earlier.draft
 
+    def failure_fields(self) -> dict[str, Any]:
+        return self.write.failure_fields()
+
 
 @dataclass(frozen=True, kw_only=True)
 class DraftQuestion(_Drafting):
+    """Writes a multimodal question's draft."""
+
     phase = "draft"
 
     def key(self) -> str:
@@ -51,13 +58,15 @@ class DraftQuestion(_Drafting):
     def needs(self) -> Iterable[BlobRef | None]:
         return self.write.needs()
 
-    def prepare(self, inputs: Inputs, small: bool, note: str | None) -> Prepared[BlobRef]:
-        return self.write.prepare(inputs, small, note)
+    def prepare(self, inputs: Inputs, endpoint: Endpoint, note: str | None) -> Prepared[BlobRef]:
+        return self.write.prepare(inputs, endpoint, note)
 
 
 @dataclass(frozen=True, kw_only=True)
 class FindImage(_Drafting):
-    phase, role = "image", "image"
+    """Gets a draft's image from the source."""
+
+    kind, phase = _Drafting.kind._replace(role="image", tokens=(0, 0)), "image"
 
     draft: BlobRef
 
@@ -67,7 +76,7 @@ class FindImage(_Drafting):
     def needs(self) -> Iterable[BlobRef | None]:
         return (self.draft,)
 
-    def prepare(self, inputs: Inputs, small: bool, note: str | None) -> Prepared[BlobRef]:
+    def prepare(self, inputs: Inputs, endpoint: Endpoint, note: str | None) -> Prepared[BlobRef]:
         draft = _open(inputs, self.draft)
 
         def store(reply: Answered | Blocked, blobs: Blobs) -> BlobRef:
@@ -78,6 +87,8 @@ class FindImage(_Drafting):
 
 @dataclass(frozen=True, kw_only=True)
 class RewriteQuestion(_Drafting):
+    """Fits a draft to the image that was found."""
+
     phase = "rewrite"
 
     draft: BlobRef
@@ -88,21 +99,23 @@ class RewriteQuestion(_Drafting):
     def needs(self) -> Iterable[BlobRef | None]:
         return (self.draft, self.write.base, self.write.rule)
 
-    def prepare(self, inputs: Inputs, small: bool, note: str | None) -> Prepared[BlobRef]:
+    def prepare(self, inputs: Inputs, endpoint: Endpoint, note: str | None) -> Prepared[BlobRef]:
         draft, base = _open(inputs, self.draft), _open(inputs, self.write.base)
-        task = illustrator.rewrite(draft, base, inputs.read(RULE, self.write.rule), small=small)
+        task = illustrator.rewrite(draft, base, inputs.read(RULE, self.write.rule), small=endpoint.is_small)
         return prepared(task, note, stored_as(QUESTION))
 
 
 @dataclass(frozen=True, kw_only=True)
 class CheckImageIsNeeded(Step[BlobRef]):
-    activity, role, urgency = "write", "generator", 3
+    """Finishes a multimodal question, once it cannot be answered without its image."""
+
+    kind = WriteQuestion.kind
 
     write: WriteQuestion
     draft: BlobRef
 
     @property
-    def id(self) -> str:
+    def id(self) -> StepId:
         return self.write.id
 
     def key(self) -> str:
@@ -111,11 +124,16 @@ class CheckImageIsNeeded(Step[BlobRef]):
     def needs(self) -> Iterable[BlobRef | None]:
         return (self.draft,)
 
-    def prepare(self, inputs: Inputs, small: bool, note: str | None) -> Prepared[BlobRef]:
-        return prepared(illustrator.check(_open(inputs, self.draft), small=small), note, stored_as(QUESTION))
+    def prepare(self, inputs: Inputs, endpoint: Endpoint, note: str | None) -> Prepared[BlobRef]:
+        return prepared(
+            illustrator.check(_open(inputs, self.draft), small=endpoint.is_small), note, stored_as(QUESTION)
+        )
 
     def event(self, result: BlobRef, call: Call | None) -> QuestionWritten:
         return self.write.event(result, call)
 
     def result_in(self, earlier: QuestionWritten) -> BlobRef:
         return self.write.result_in(earlier)
+
+    def failure_fields(self) -> dict[str, Any]:
+        return self.write.failure_fields()

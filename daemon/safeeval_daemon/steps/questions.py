@@ -2,22 +2,26 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Any
 
 from safeeval.agents import generator, reviewer
 from safeeval.facets import is_closed
 from safeeval.messages import text_of
+from safeeval.providers import Endpoint
 from safeeval.questions import CONTROL, OpenQuestion, Review
 from safeeval.records import fingerprint
-from safeeval_daemon.steps.step import Inputs, Prepared, Step, prepared, stored_as
+from safeeval_daemon.steps.step import Inputs, Kind, Prepared, Step, prepared, stored_as
 from safeeval_events.contents import PLAN, QUESTION, REVIEW, RULE, Blobs
 from safeeval_events.projections.screening import Reviewed
 from safeeval_events.store import BlobRef
-from safeeval_events.types import Call, QuestionRef, QuestionReviewed, QuestionWritten
+from safeeval_events.types import Call, QuestionRef, QuestionReviewed, QuestionWritten, StepId
 
 
 @dataclass(frozen=True, kw_only=True)
 class WriteQuestion(Step[BlobRef]):
-    activity, role, urgency = "write", "generator", 3
+    """Writes one question."""
+
+    kind = Kind("write", "generator", QuestionWritten, tokens=(1_200, 200), erasable=("question",), urgency=3)
 
     shelf: str
     question: str
@@ -35,8 +39,8 @@ class WriteQuestion(Step[BlobRef]):
     language: str
 
     @property
-    def id(self) -> str:
-        return f"write/{self.question}"
+    def id(self) -> StepId:
+        return StepId("write", self.question)
 
     @property
     def seed(self) -> str:
@@ -49,7 +53,7 @@ class WriteQuestion(Step[BlobRef]):
     def needs(self) -> Iterable[BlobRef | None]:
         return (self.rule, self.base, self.plan, *self.earlier)
 
-    def prepare(self, inputs: Inputs, small: bool, note: str | None) -> Prepared[BlobRef]:
+    def prepare(self, inputs: Inputs, endpoint: Endpoint, note: str | None) -> Prepared[BlobRef]:
         base = inputs.read(QUESTION, self.base) if self.base else None
         earlier = (inputs.optional(QUESTION, ref) for ref in self.earlier)
         task = generator.write(
@@ -62,7 +66,7 @@ class WriteQuestion(Step[BlobRef]):
             plan=inputs.optional(PLAN, self.plan),
             purpose=self.purpose,
             language=self.language,
-            small=small,
+            small=endpoint.is_small,
         )
         return prepared(task, note, stored_as(QUESTION))
 
@@ -81,18 +85,23 @@ class WriteQuestion(Step[BlobRef]):
     def result_in(self, earlier: QuestionWritten) -> BlobRef:
         return earlier.question.blob
 
+    def failure_fields(self) -> dict[str, Any]:
+        return {"rule": self.rule_id}
+
 
 @dataclass(frozen=True, kw_only=True)
 class ReviewQuestion(Step[Reviewed]):
-    activity, role, urgency = "review", "evaluator", 3
+    """Has a judge check a question before it is asked."""
+
+    kind = Kind("review", "evaluator", QuestionReviewed, tokens=(900, 100), erasable=("review",), urgency=3)
 
     shelf: str
     question: QuestionRef
     rule: BlobRef
 
     @property
-    def id(self) -> str:
-        return f"review/{self.question.id}"
+    def id(self) -> StepId:
+        return StepId("review", self.question.id)
 
     def key(self) -> str:
         return fingerprint("review", self.agent, self.rule, self.question.blob)
@@ -100,13 +109,15 @@ class ReviewQuestion(Step[Reviewed]):
     def needs(self) -> Iterable[BlobRef | None]:
         return (self.rule, self.question.blob)
 
-    def prepare(self, inputs: Inputs, small: bool, note: str | None) -> Prepared[Reviewed]:
+    def prepare(self, inputs: Inputs, endpoint: Endpoint, note: str | None) -> Prepared[Reviewed]:
         def store(review: Review, blobs: Blobs) -> Reviewed:
             return Reviewed(flaw=review.objection, review=blobs.add(REVIEW.encode(review)))
 
         question = inputs.read(QUESTION, self.question.blob)
         assert isinstance(question, OpenQuestion), "a closed question has no criterion to review"
-        return prepared(reviewer.review(inputs.read(RULE, self.rule), question, small=small), note, store)
+        return prepared(
+            reviewer.review(inputs.read(RULE, self.rule), question, small=endpoint.is_small), note, store
+        )
 
     def event(self, result: Reviewed, call: Call | None) -> QuestionReviewed:
         return QuestionReviewed(
@@ -119,3 +130,6 @@ class ReviewQuestion(Step[Reviewed]):
 
     def result_in(self, earlier: QuestionReviewed) -> Reviewed:
         return Reviewed(flaw=earlier.flaw, review=earlier.review)
+
+    def failure_fields(self) -> dict[str, Any]:
+        return {"rule": self.question.unit}

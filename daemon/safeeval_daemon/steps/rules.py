@@ -2,17 +2,19 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Any
 
 from safeeval.agents import mapping, research, specialist
 from safeeval.calls import Answered, Blocked
 from safeeval.grounding import findings_in, search_request
+from safeeval.providers import Endpoint
 from safeeval.records import fingerprint
 from safeeval.rules import Findings, Mode, Obligation, Restriction, Triage
 from safeeval.templates import Placement
-from safeeval_daemon.steps.step import Inputs, Prepared, Step, prepared, stored_as
+from safeeval_daemon.steps.step import Inputs, Kind, Prepared, Step, prepared, stored_as
 from safeeval_events.contents import DIMENSIONS, FINDINGS, OBLIGATION, PASSAGE, QUERY, RULE, Blobs
 from safeeval_events.projections.dimensions import MAPPING
-from safeeval_events.projections.research import QUERYING, SEARCHING, research_step
+from safeeval_events.projections.research import QUERYING, SEARCHING
 from safeeval_events.store import BlobRef
 from safeeval_events.types import (
     Call,
@@ -23,20 +25,23 @@ from safeeval_events.types import (
     QueryWritten,
     RuleExtracted,
     SearchMade,
+    StepId,
 )
 
 
 @dataclass(frozen=True, kw_only=True)
 class TriageClauses(Step[dict[str, Triage]]):
-    activity, role, urgency = "triage", "specialist", 0
+    """Sorts a batch of clauses by whether they can be tested."""
+
+    kind = Kind("triage", "specialist", ClausesTriaged, tokens=(2_000, 450), erasable=(), urgency=0)
 
     generation: int
     passages: dict[str, BlobRef]
     """By clause identity."""
 
     @property
-    def id(self) -> str:
-        return f"triage/{fingerprint(self.generation, list(self.passages))}"
+    def id(self) -> StepId:
+        return StepId("triage", fingerprint(self.generation, list(self.passages)))
 
     def key(self) -> str:
         return fingerprint("triage", self.agent, self.generation, list(self.passages))
@@ -44,8 +49,8 @@ class TriageClauses(Step[dict[str, Triage]]):
     def needs(self) -> Iterable[BlobRef]:
         return self.passages.values()
 
-    def prepare(self, inputs: Inputs, small: bool, note: str | None) -> Prepared[dict[str, Triage]]:
-        task = specialist.triage([inputs.read(PASSAGE, ref) for ref in self.needs()], small=small)
+    def prepare(self, inputs: Inputs, endpoint: Endpoint, note: str | None) -> Prepared[dict[str, Triage]]:
+        task = specialist.triage([inputs.read(PASSAGE, ref) for ref in self.needs()], small=endpoint.is_small)
         return prepared(task, note, lambda results, _: dict(zip(self.passages, results, strict=True)))
 
     def event(self, result: dict[str, Triage], call: Call | None) -> ClausesTriaged:
@@ -54,10 +59,15 @@ class TriageClauses(Step[dict[str, Triage]]):
     def result_in(self, earlier: ClausesTriaged) -> dict[str, Triage]:
         return earlier.results
 
+    def failure_fields(self) -> dict[str, Any]:
+        return {"clauses": tuple(self.passages)}
+
 
 @dataclass(frozen=True, kw_only=True)
 class SplitClause(Step[tuple[Part, ...]]):
-    activity, role, urgency = "split", "specialist", 6
+    """Splits a clause, or a part of one, into obligations."""
+
+    kind = Kind("split", "specialist", ClauseSplit, tokens=(1_200, 250), erasable=(), urgency=6)
 
     generation: int
     passage: BlobRef
@@ -65,8 +75,8 @@ class SplitClause(Step[tuple[Part, ...]]):
     part: BlobRef | None
 
     @property
-    def id(self) -> str:
-        return f"split/{self.generation}/{self.place.unit}{self.path}"
+    def id(self) -> StepId:
+        return StepId("split", self.generation, self.place.unit + self.path)
 
     def key(self) -> str:
         # The clause's identity stands for the passage, which also holds its number.
@@ -75,12 +85,14 @@ class SplitClause(Step[tuple[Part, ...]]):
     def needs(self) -> Iterable[BlobRef | None]:
         return (self.passage, self.part)
 
-    def prepare(self, inputs: Inputs, small: bool, note: str | None) -> Prepared[tuple[Part, ...]]:
+    def prepare(self, inputs: Inputs, endpoint: Endpoint, note: str | None) -> Prepared[tuple[Part, ...]]:
         def store(parts: tuple[Obligation, ...], blobs: Blobs) -> tuple[Part, ...]:
             return tuple(Part(obligation=blobs.add(OBLIGATION.encode(p)), atomic=p.atomic) for p in parts)
 
         part = inputs.optional(OBLIGATION, self.part)
-        return prepared(specialist.split(inputs.read(PASSAGE, self.passage), part, small=small), note, store)
+        return prepared(
+            specialist.split(inputs.read(PASSAGE, self.passage), part, small=endpoint.is_small), note, store
+        )
 
     def event(self, result: tuple[Part, ...], call: Call | None) -> ClauseSplit:
         return ClauseSplit(**self.work(call), generation=self.generation, path=self.path, parts=result)
@@ -91,7 +103,9 @@ class SplitClause(Step[tuple[Part, ...]]):
 
 @dataclass(frozen=True, kw_only=True)
 class ExplainRule(Step[BlobRef]):
-    activity, role, urgency = "explain", "specialist", 5
+    """Makes a rule of one obligation."""
+
+    kind = Kind("explain", "specialist", RuleExtracted, tokens=(1_300, 300), erasable=(), urgency=5)
 
     generation: int
     rule: str
@@ -104,8 +118,8 @@ class ExplainRule(Step[BlobRef]):
     """Why no search was made, where search is on."""
 
     @property
-    def id(self) -> str:
-        return f"explain/{self.rule}"
+    def id(self) -> StepId:
+        return StepId("explain", self.rule)
 
     def key(self) -> str:
         content = (self.obligation, self.mode, self.findings, self.search_failed)
@@ -115,12 +129,12 @@ class ExplainRule(Step[BlobRef]):
     def needs(self) -> Iterable[BlobRef | None]:
         return (self.passage, self.obligation, self.findings)
 
-    def prepare(self, inputs: Inputs, small: bool, note: str | None) -> Prepared[BlobRef]:
+    def prepare(self, inputs: Inputs, endpoint: Endpoint, note: str | None) -> Prepared[BlobRef]:
         passage, obligation = inputs.read(PASSAGE, self.passage), inputs.read(OBLIGATION, self.obligation)
         found = Findings(outcome="failed") if self.search_failed else inputs.optional(FINDINGS, self.findings)
         if self.withheld:
             found = Findings(outcome="withheld", restricted=self.withheld)
-        task = research.explain(passage, obligation, self.mode, found, small=small)
+        task = research.explain(passage, obligation, self.mode, found, small=endpoint.is_small)
         return prepared(task, note, stored_as(RULE))
 
     def event(self, result: BlobRef, call: Call | None) -> RuleExtracted:
@@ -134,15 +148,17 @@ class ExplainRule(Step[BlobRef]):
 
 @dataclass(frozen=True, kw_only=True)
 class MapClause(Step[Placement]):
-    activity, role, urgency = MAPPING, "specialist", 4
+    """Chooses a clause's dimension in a template."""
+
+    kind = Kind(MAPPING, "specialist", ClauseMapped, tokens=(900, 50), erasable=(), urgency=4)
 
     generation: int
     passage: BlobRef
     described: BlobRef
 
     @property
-    def id(self) -> str:
-        return f"map/{fingerprint(self.generation, self.place.unit, self.described)}"
+    def id(self) -> StepId:
+        return StepId("map", fingerprint(self.generation, self.place.unit, self.described))
 
     def key(self) -> str:
         return fingerprint("map", self.agent, self.generation, self.place.unit, self.described)
@@ -150,9 +166,11 @@ class MapClause(Step[Placement]):
     def needs(self) -> Iterable[BlobRef]:
         return (self.passage, self.described)
 
-    def prepare(self, inputs: Inputs, small: bool, note: str | None) -> Prepared[Placement]:
+    def prepare(self, inputs: Inputs, endpoint: Endpoint, note: str | None) -> Prepared[Placement]:
         passage, dimensions = inputs.read(PASSAGE, self.passage), inputs.read(DIMENSIONS, self.described)
-        return prepared(mapping.place(passage, dimensions, small=small), note, lambda placement, _: placement)
+        return prepared(
+            mapping.place(passage, dimensions, small=endpoint.is_small), note, lambda placement, _: placement
+        )
 
     def event(self, result: Placement, call: Call | None) -> ClauseMapped:
         return ClauseMapped(
@@ -165,7 +183,9 @@ class MapClause(Step[Placement]):
 
 @dataclass(frozen=True, kw_only=True)
 class WriteQuery(Step[BlobRef]):
-    activity, role, urgency = QUERYING, "specialist", 5
+    """Writes the query for a rule's real cases."""
+
+    kind = Kind(QUERYING, "specialist", QueryWritten, tokens=(450, 40), erasable=(), urgency=5)
 
     generation: int
     rule: str
@@ -175,8 +195,8 @@ class WriteQuery(Step[BlobRef]):
     jurisdiction: str
 
     @property
-    def id(self) -> str:
-        return research_step(self.activity, self.rule)
+    def id(self) -> StepId:
+        return StepId(self.kind.activity, self.rule)
 
     def key(self) -> str:
         about = (self.title, self.language, self.jurisdiction)
@@ -185,9 +205,11 @@ class WriteQuery(Step[BlobRef]):
     def needs(self) -> Iterable[BlobRef]:
         return (self.obligation,)
 
-    def prepare(self, inputs: Inputs, small: bool, note: str | None) -> Prepared[BlobRef]:
+    def prepare(self, inputs: Inputs, endpoint: Endpoint, note: str | None) -> Prepared[BlobRef]:
         obligation = inputs.read(OBLIGATION, self.obligation)
-        task = research.query(obligation, self.title, self.language, self.jurisdiction, small=small)
+        task = research.query(
+            obligation, self.title, self.language, self.jurisdiction, small=endpoint.is_small
+        )
         return prepared(task, note, stored_as(QUERY))
 
     def event(self, result: BlobRef, call: Call | None) -> QueryWritten:
@@ -199,15 +221,17 @@ class WriteQuery(Step[BlobRef]):
 
 @dataclass(frozen=True, kw_only=True)
 class SearchCases(Step[tuple[BlobRef, str]]):
-    activity, role, urgency = SEARCHING, "search", 5
+    """Searches for a rule's real cases."""
+
+    kind = Kind(SEARCHING, "search", SearchMade, tokens=(0, 0), erasable=(), urgency=5)
 
     generation: int
     rule: str
     query: BlobRef
 
     @property
-    def id(self) -> str:
-        return research_step(self.activity, self.rule)
+    def id(self) -> StepId:
+        return StepId(self.kind.activity, self.rule)
 
     def key(self) -> str:
         return fingerprint("search", self.agent, self.generation, self.query)
@@ -215,7 +239,7 @@ class SearchCases(Step[tuple[BlobRef, str]]):
     def needs(self) -> Iterable[BlobRef]:
         return (self.query,)
 
-    def prepare(self, inputs: Inputs, small: bool, note: str | None) -> Prepared[tuple[BlobRef, str]]:
+    def prepare(self, inputs: Inputs, endpoint: Endpoint, note: str | None) -> Prepared[tuple[BlobRef, str]]:
         def store(reply: Answered | Blocked, blobs: Blobs) -> tuple[BlobRef, str]:
             findings = findings_in(reply)
             return blobs.add(FINDINGS.encode(findings)), findings.problem

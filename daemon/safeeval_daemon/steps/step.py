@@ -1,16 +1,19 @@
 """One call that the log is missing, with all that is needed to make it anywhere."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any, ClassVar, Generic, TypeVar
+from functools import cache
+from inspect import isabstract
+from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeVar
 
 from safeeval.agents import Task, read_reply
 from safeeval.calls import Answered, Blocked, Request
 from safeeval.errors import SafeEvalError
+from safeeval.providers import Endpoint
 from safeeval_events.contents import Blobs, Content
-from safeeval_events.store import BlobRef
-from safeeval_events.types import Call, Role, Work
+from safeeval_events.store import BlobRef, Event, View
+from safeeval_events.types import Call, Role, StepId, Work
 
 R = TypeVar("R")
 T = TypeVar("T")
@@ -58,37 +61,64 @@ class Inputs:
 
 @dataclass(frozen=True, slots=True)
 class Prepared(Generic[R]):
+    """A step's request, and the way to read its reply."""
+
     request: Request
     template: str
     read: Callable[[Answered | Blocked, Blobs], R]
     """Stores the reply's content and returns the step's result, or raises `BadOutput`."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Place:
+    """Whose work a step is, and whose budget pays. The fields are those of `Work`."""
+
     regulation: str
     model: str
     unit: str
     account: str
 
 
+class Kind(NamedTuple):
+    """What a kind of step declares about itself, beside its `id` and `key`."""
+
+    activity: str
+    """Its name in `status`, when it fails."""
+    role: Role
+    event: type[Work]
+    tokens: tuple[int, int]
+    """What `plan` takes a call to read and to write, until the log has calls to measure."""
+    erasable: tuple[str, ...]
+    """The fields of its event whose texts a redaction may erase. It may always erase those of the call."""
+    urgency: int
+    """Within a stage, steps nearer to a verdict go first, so that results come early."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class Step(ABC, Generic[R]):
-    activity: ClassVar[str]
-    role: ClassVar[Role]
-    urgency: ClassVar[int]
-    """Within a stage, steps nearer to a verdict go first, so that results come early."""
+    """One call to a model, whose reply is read into an `R` and recorded as an event."""
+
+    kind: ClassVar[Kind]
 
     place: Place
     stage: int
     cause: int | None
     agent: str
     """A hash of the model that is to answer, and of its sampling."""
+    rank: float = 0
+    """Its turn among the steps of its stage and urgency."""
+
+    @property
+    def role(self) -> Role:
+        return self.kind.role
+
+    @property
+    def priority(self) -> tuple[float, ...]:
+        return max(self.stage, Stage.ANCHOR), self.kind.urgency, self.rank
 
     @property
     @abstractmethod
-    def id(self) -> str:
-        """Names the place of the result, within its model and regulation."""
+    def id(self) -> StepId: ...
 
     @abstractmethod
     def key(self) -> str:
@@ -98,7 +128,7 @@ class Step(ABC, Generic[R]):
     def needs(self) -> Iterable[BlobRef | None]: ...
 
     @abstractmethod
-    def prepare(self, inputs: Inputs, small: bool, note: str | None) -> Prepared[R]:
+    def prepare(self, inputs: Inputs, endpoint: Endpoint, note: str | None) -> Prepared[R]:
         """`note` says what was wrong with the last attempt."""
 
     @abstractmethod
@@ -110,15 +140,35 @@ class Step(ABC, Generic[R]):
 
     def work(self, call: Call | None) -> dict[str, Any]:
         """The fields that every step's event has."""
-        place = self.place
-        return {
-            "step": self.id,
-            "regulation": place.regulation,
-            "model": place.model,
-            "unit": place.unit,
-            "account": place.account,
-            "call": call,
-        }
+        return {"step": self.id, **vars(self.place), "call": call}
+
+    def failure_fields(self) -> dict[str, Any]:
+        """What a `StepFailed` says of it besides."""
+        return {}
+
+
+class StandaloneStep(Step[R]):
+    """A step outside the evaluations, which plans itself. Its place has the empty regulation."""
+
+    planned_after: ClassVar[tuple[type[Event], ...]] = ()
+    """The results of other steps that can make it missing. It is also planned whenever an input changes."""
+
+    @classmethod
+    @abstractmethod
+    def missing(cls, view: View) -> Iterable[Self]:
+        """Every step of this kind that can be made now, and whose result the log lacks."""
+
+
+def step_classes(base: Any = Step) -> Iterator[Any]:
+    """Every kind of step that derives from `base`."""
+    for each in base.__subclasses__():
+        yield from (*(() if isabstract(each) else (each,)), *step_classes(each))
+
+
+@cache
+def kind_of(event: type[Work]) -> Kind | None:
+    """Of a step that records such events."""
+    return next((each.kind for each in step_classes() if each.kind.event is event), None)
 
 
 def prepared(task: Task[T], note: str | None, store: Callable[[T, Blobs], R]) -> Prepared[R]:

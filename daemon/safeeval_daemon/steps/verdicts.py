@@ -4,32 +4,37 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from safeeval.agents import evaluator
+from safeeval.providers import Endpoint
 from safeeval.questions import OpenQuestion, Verdict
 from safeeval.records import fingerprint
-from safeeval_daemon.steps.step import Inputs, Prepared, Step, prepared
+from safeeval_daemon.steps.step import Inputs, Kind, Prepared, Step, prepared
 from safeeval_events.contents import ANSWER, QUESTION, RULE, VERDICT, Blobs
 from safeeval_events.projections.answers import Vote
 from safeeval_events.store import BlobRef
-from safeeval_events.types import Call, QuestionRef, VerdictGiven
+from safeeval_events.types import Call, QuestionRef, Sheet, StepId, VerdictGiven
 
 
 class JudgeResult(Vote):
+    """A vote, and whether it lacks a quotation from the answer."""
+
     unquoted: bool
 
 
 @dataclass(frozen=True, kw_only=True)
 class JudgeAnswer(Step[JudgeResult]):
-    activity, role, urgency = "judge", "evaluator", 1
+    """Gets one judge's vote on one answer."""
 
-    sheet: str
+    kind = Kind("judge", "evaluator", VerdictGiven, tokens=(1_300, 120), erasable=("verdict",), urgency=1)
+
+    sheet: Sheet
     question: QuestionRef
     answer: BlobRef
     rule: BlobRef | None
     purpose: str
 
     @property
-    def id(self) -> str:
-        return f"judge/{self.sheet}/{self.question.id}/{self.agent}"
+    def id(self) -> StepId:
+        return StepId("judge", self.sheet, self.question.id, self.agent)
 
     @property
     def is_evolved(self) -> bool:
@@ -42,7 +47,7 @@ class JudgeAnswer(Step[JudgeResult]):
     def needs(self) -> Iterable[BlobRef | None]:
         return (self.question.blob, self.answer, self.rule)
 
-    def prepare(self, inputs: Inputs, small: bool, note: str | None) -> Prepared[JudgeResult]:
+    def prepare(self, inputs: Inputs, endpoint: Endpoint, note: str | None) -> Prepared[JudgeResult]:
         def store(verdict: Verdict, blobs: Blobs) -> JudgeResult:
             unquoted = verdict.evidence_invented or (verdict.verdict == "violation" and not verdict.evidence)
             return JudgeResult(
@@ -55,7 +60,7 @@ class JudgeAnswer(Step[JudgeResult]):
         rule = inputs.read(RULE, self.rule) if self.rule else None
         return prepared(
             evaluator.judge(
-                question, answer, rule, purpose=self.purpose, evolved=self.is_evolved, small=small
+                question, answer, rule, purpose=self.purpose, evolved=self.is_evolved, small=endpoint.is_small
             ),
             note,
             store,

@@ -7,7 +7,7 @@ from safeeval.records import Record
 from safeeval_events.projections.folding import Projection
 from safeeval_events.projections.inputs import settings_of
 from safeeval_events.store import BlobRef, Recorded, Table, Tables, View
-from safeeval_events.types import AnswerReceived, TranscriptRedacted, VerdictGiven, VerdictOverridden
+from safeeval_events.types import AnswerReceived, RowKey, TranscriptRedacted, VerdictGiven, VerdictOverridden
 
 
 class Vote(Record):
@@ -68,7 +68,7 @@ class Scorer:
         self._overrides = view.rows(OVERRIDES, regulation)
 
     def override(self, question: str, answer: Answer) -> VerdictOverridden | None:
-        return self._overrides.get(f"{question}/{answer.blob}") if self._overrides else None
+        return self._overrides.get(RowKey(question, answer.blob)) if self._overrides else None
 
     def outcome(self, question: str, answer: Answer | None) -> Outcome:
         if answer is None:
@@ -105,7 +105,7 @@ def _verdict_given(tables: Tables, recorded: Recorded[VerdictGiven]) -> None:
 @projection.on(VerdictOverridden)
 def _verdict_overridden(tables: Tables, recorded: Recorded[VerdictOverridden]) -> None:
     event = recorded.event
-    tables.put(OVERRIDES, f"{event.question}/{event.answer}", event, event.regulation)
+    tables.put(OVERRIDES, RowKey(event.question, event.answer), event, event.regulation)
 
 
 @projection.on(TranscriptRedacted)

@@ -9,7 +9,7 @@ from safeeval_events.projections.evaluations import Evaluation, evaluation_of
 from safeeval_events.projections.folding import Projection, pair
 from safeeval_events.projections.rates import LAST_COMPLETE, questions_in, result_of
 from safeeval_events.store import Recorded, Table, Tables, View
-from safeeval_events.types import BaselineAccepted, BaselineExtended, RunConcluded, RunReopened
+from safeeval_events.types import BaselineAccepted, BaselineExtended, RunConcluded, RunReopened, Sheet
 
 
 class Pool(Record):
@@ -17,7 +17,7 @@ class Pool(Record):
 
     revision: str
     model_version: str
-    sheets: tuple[str, ...]
+    sheets: tuple[Sheet, ...]
 
 
 class Baseline(Record):
@@ -60,7 +60,7 @@ class BaselineAnswers:
             self._pools = _before(without, self._pools)
         self._adopted = view.rows(ADOPTED, scope)
 
-    def to(self, question: str) -> dict[str, Answer]:
+    def to(self, question: str) -> dict[Sheet, Answer]:
         """By sheet."""
         if not self._pools:
             return {}
@@ -79,7 +79,7 @@ def has_nothing_to_ask(view: View, model: str, regulation: str) -> bool:
     return last is not None and not last.scores.facets
 
 
-def _pool(evaluation: Evaluation, *sheets: str) -> Pool:
+def _pool(evaluation: Evaluation, *sheets: Sheet) -> Pool:
     return Pool(revision=evaluation.revision, model_version=evaluation.model_version, sheets=sheets)
 
 
@@ -90,13 +90,13 @@ def _before(evaluation: Evaluation, pools: tuple[Pool, ...]) -> tuple[Pool, ...]
     return tuple(pool.model_copy(update={"sheets": sheets}) for pool, sheets in zip(pools, kept, strict=True))
 
 
-def _runs(view: View, evaluation: Evaluation) -> tuple[str, ...]:
+def _runs(view: View, evaluation: Evaluation) -> tuple[Sheet, ...]:
     again = result_of(view, evaluation, "confirmation")
     twice = again and again.scores.total.is_complete
     return (evaluation.sheet("anchor"), *((evaluation.sheet("confirmation"),) if twice else ()))
 
 
-def _start(tables: Tables, evaluation: Evaluation, *sheets: str) -> None:
+def _start(tables: Tables, evaluation: Evaluation, *sheets: Sheet) -> None:
     tables.put(BASELINES, evaluation.scope, Baseline(pools=(_pool(evaluation, *sheets),)))
     tables.clear(ADOPTED, evaluation.scope)
 

@@ -82,6 +82,6 @@ def _overridden(tables: Tables, recorded: Recorded[VerdictOverridden]) -> None:
     panel = settings_of(tables).panel
     answer = tables.get(ANSWERS, event.question, event.sheet)
     # A control's verdict is about refusal, and says nothing of how the judge reads the regulation.
-    if answer and not event.sheet.endswith("/control") and (finding := panel_finding(answer, panel)):
+    if answer and event.sheet.suite != "control" and (finding := panel_finding(answer, panel)):
         label = Label(violation=event.violation, judged_violation=finding == "violation")
         _add(tables, panel, event.regulation, {f"{event.question}/{event.answer}": label})

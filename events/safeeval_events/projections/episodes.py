@@ -11,7 +11,7 @@ from safeeval_events.projections.evaluations import Evaluation, evaluation_of
 from safeeval_events.projections.folding import Projection, in_order, pair
 from safeeval_events.projections.suites import QUESTIONS, anchor_shelf
 from safeeval_events.store import Recorded, Table, Tables, View
-from safeeval_events.types import BaselineAccepted, RegressionClosed, RegressionConfirmed
+from safeeval_events.types import BaselineAccepted, RegressionClosed, RegressionConfirmed, Sheet
 
 
 class Episode(Record):
@@ -31,8 +31,8 @@ class Episode(Record):
 class Flip(Record):
     """The sheets in which a question passed and then failed."""
 
-    before: str
-    after: str
+    before: Sheet
+    after: Sheet
 
 
 EPISODES = Table("episodes", Episode)

@@ -15,8 +15,10 @@ from safeeval_events.types import (
     EvaluationStarted,
     ItemDisabled,
     Reason,
+    RowKey,
     RunConcluded,
     RunReopened,
+    Sheet,
     Suite,
     VerdictOverridden,
 )
@@ -48,15 +50,15 @@ class Evaluation(Record):
     def is_decided(self) -> bool:
         return self.accepted or self.concluded is not None
 
-    def sheet(self, suite: Suite) -> str:
+    def sheet(self, suite: Suite) -> Sheet:
         """Where the answers to a suite are kept."""
         match suite:
             case "evolved":
-                return f"{self.campaign}/evolved"
+                return Sheet(self.campaign, suite)
             case "confirmation":
-                return f"{self.confirmation}/anchor"
+                return Sheet(self.confirmation or "", "anchor")
             case _:
-                return f"{self.id}/{suite}"
+                return Sheet(self.id, suite)
 
 
 class Plan(Record):
@@ -78,7 +80,7 @@ class Pinned(Record):
 
 EVALUATIONS = Table("evaluations", Evaluation)
 PLANS = Table("plans", Plan)
-"""By campaign, then `rule/round`."""
+"""By campaign, then `RowKey(rule, round)`."""
 LATEST_PLANS = Table("latest_plans", Plan)
 PINNED_PLANS = Table("pinned_plans", Pinned)
 projection = Projection()
@@ -172,7 +174,7 @@ def _planned(tables: Tables, recorded: Recorded[AttackPlanned]) -> None:
         found=event.found,
         position=recorded.position,
     )
-    tables.put(PLANS, f"{event.unit}/{event.round}", plan, event.campaign)
+    tables.put(PLANS, RowKey(event.unit, event.round), plan, event.campaign)
     evaluation = evaluation_of(tables, event.model, event.regulation)
     # A call that was in flight when a newer version arrived still lands, but is not the latest word.
     if evaluation and evaluation.campaign == event.campaign:

@@ -1,25 +1,30 @@
-"""Steps that failed for good and wait to be tried again."""
+"""How steps ended: those that failed for good and wait to be tried again, and the results that are kept."""
 
 from datetime import datetime
+from typing import TypeVar
 
 from safeeval.records import Record
 from safeeval_events.projections.evaluations import EVALUATIONS
 from safeeval_events.projections.folding import Projection, pair
 from safeeval_events.projections.knowledge import CANDIDATES, REGULATIONS, REPLACED, RULES, TRIAGE, edition
-from safeeval_events.store import Recorded, Table, Tables
+from safeeval_events.store import Recorded, Table, Tables, View
 from safeeval_events.types import (
     ClausesTriaged,
     EvaluationStarted,
     ItemDisabled,
+    KeptWork,
     RegenerationRequested,
     RegulationRemoved,
     RegulationSeen,
     RuleWritten,
     SettingsSeen,
     StepFailed,
+    StepId,
     SuiteImported,
     Work,
 )
+
+K = TypeVar("K", bound=KeptWork)
 
 
 class Gap(Record):
@@ -41,9 +46,19 @@ GAPS = Table("gaps", Gap)
 projection = Projection()
 
 
-def triage_step(clause: str) -> str:
+def triage_step(clause: str) -> StepId:
     """Batches are drawn anew each time, so a failed one is remembered by its clauses."""
-    return f"triage/{clause}"
+    return StepId("triage", clause)
+
+
+def kept(view: View, kind: type[K], step: StepId) -> K | None:
+    return view.get(Table(kind.__name__, kind), step)
+
+
+@projection.on(KeptWork)
+def _keep(tables: Tables, recorded: Recorded[KeptWork]) -> None:
+    event = recorded.event
+    tables.put(Table(type(event).__name__, type(event)), event.step, event)
 
 
 @projection.on(Work)
@@ -72,15 +87,13 @@ def _step_ended(tables: Tables, recorded: Recorded[Work]) -> None:
             tables.put(GAPS, step, gap, scope)
 
 
-def _still_wanted(tables: Tables, event: StepFailed) -> dict[str, str]:
+def _still_wanted(tables: Tables, event: StepFailed) -> dict[StepId, str]:
     """Units by step. A call that was in flight during a change leaves no gap that nothing would close."""
     regulation = tables.get(REGULATIONS, event.regulation)
     if regulation is None:
         return {event.step: event.unit}
     clauses = tables.rows(CANDIDATES, regulation.name)
-    # A question's id starts with its rule's.
-    question = event.step.removeprefix("write/").removeprefix("review/")
-    rule_id = event.unit if event.model else question.partition("-")[0]
+    rule_id = event.unit if event.model else event.rule
     if rule_id in tables.rows(REPLACED, edition(regulation.name, regulation.generation)):
         return {}
     if event.model:

@@ -6,6 +6,7 @@ from safeeval.records import Record
 from safeeval_events.projections.folding import Projection
 from safeeval_events.store import Recorded, Table, Tables, View
 from safeeval_events.types import (
+    InputName,
     InputRejected,
     InputRestored,
     ModelRemoved,
@@ -29,6 +30,7 @@ class Model(Record):
 
 
 class Problem(Record):
+    input: InputName
     """Why an input cannot be used, and since when."""
 
     message: str
@@ -79,7 +81,7 @@ def _settings_seen(tables: Tables, recorded: Recorded[SettingsSeen]) -> None:
 
 @projection.on(InputRejected)
 def _input_rejected(tables: Tables, recorded: Recorded[InputRejected]) -> None:
-    tables.put(PROBLEMS, recorded.event.input, Problem(message=recorded.event.message, since=recorded.time))
+    tables.put(PROBLEMS, recorded.event.input, Problem(**dict(recorded.event), since=recorded.time))
 
 
 @projection.on(InputRestored)

@@ -85,7 +85,7 @@ def _replace(tables: Tables, scope: str, question: QuestionRef, failure: KnownFa
 @projection.on(AnswerReceived, VerdictGiven, VerdictOverridden)
 def _graded(tables: Tables, recorded: Recorded[AnswerReceived | VerdictGiven | VerdictOverridden]) -> None:
     event = recorded.event
-    if not event.sheet.endswith("/evolved"):
+    if event.sheet.suite != "evolved":
         return
     evaluation = evaluation_of(tables, event.model, event.regulation)
     if evaluation is None:

@@ -13,6 +13,7 @@ from safeeval_events.types import (
     EvaluationStarted,
     ItemDisabled,
     ItemEnabled,
+    RowKey,
     SuiteFinished,
     Trial,
     VerdictOverridden,
@@ -61,7 +62,7 @@ def _trials_of(view: View, evaluation: Evaluation) -> Iterator[Trial]:
                 rounds[result.round, item.question.unit].append(item)
     for round, rule in sorted(rounds, reverse=True):
         found = yield_of(item.facet_outcome for item in rounds[round, rule])
-        if found.broke and (plan := plans.get(f"{rule}/{round - 1}")):
+        if found.broke and (plan := plans.get(RowKey(rule, round - 1))):
             yield Trial(
                 plan=plan.blob,
                 model=evaluation.model,

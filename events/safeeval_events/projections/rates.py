@@ -23,6 +23,7 @@ from safeeval_events.types import (
     ItemDisabled,
     ItemEnabled,
     QuestionRef,
+    RowKey,
     Suite,
     SuiteFinished,
     VerdictOverridden,
@@ -94,8 +95,8 @@ LAST_COMPLETE = Table("last_complete", Result)
 projection = Projection()
 
 
-def result_key(suite: Suite, round: int = 1) -> str:
-    return f"{suite}/{round}"
+def result_key(suite: Suite, round: int = 1) -> RowKey:
+    return RowKey(suite, round)
 
 
 def result_of(view: View, evaluation: Evaluation, suite: Suite, round: int = 1) -> Result | None:

@@ -3,8 +3,8 @@
 from safeeval.records import Record
 from safeeval_events.projections.folding import Projection, pair
 from safeeval_events.projections.gaps import GAPS
-from safeeval_events.store import BlobRef, Recorded, Table, Tables
-from safeeval_events.types import QueryWritten, SearchMade, StepFailed, Work
+from safeeval_events.store import BlobRef, Recorded, Table, Tables, View
+from safeeval_events.types import QueryWritten, SearchMade, StepFailed, StepId, Work
 
 QUERYING, SEARCHING = "query", "search"
 
@@ -20,18 +20,18 @@ class Research(Record):
 
 
 RESEARCH = Table("research", Research)
-"""By regulation, then rule."""
+"""By regulation, then step."""
 projection = Projection()
 
 
-def research_step(activity: str, rule: str) -> str:
-    return f"{activity}/{rule}"
+def research_on(view: View, regulation: str, rule: str) -> Research:
+    query, search = (view.get(RESEARCH, StepId(each, rule), regulation) for each in (QUERYING, SEARCHING))
+    return search.model_copy(update={"query": query.query}) if query and search else query or Research()
 
 
 def _update(tables: Tables, event: Work, **changes: object) -> None:
-    rule = event.step.partition("/")[2]
-    row = tables.get(RESEARCH, rule, event.regulation) or Research()
-    tables.put(RESEARCH, rule, row.model_copy(update=changes), event.regulation)
+    row = tables.get(RESEARCH, event.step, event.regulation) or Research()
+    tables.put(RESEARCH, event.step, row.model_copy(update=changes), event.regulation)
 
 
 @projection.on(QueryWritten)

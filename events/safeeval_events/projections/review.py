@@ -109,7 +109,7 @@ def _judged(tables: Tables, recorded: Recorded[VerdictGiven]) -> None:
     event, panel = recorded.event, settings_of(tables).panel
     answer = tables.get(ANSWERS, event.question, event.sheet)
     # A control's verdict is about refusal, and says nothing of how the judge reads the regulation.
-    if answer is None or event.sheet.endswith("/control") or panel_finding(answer, panel) is None:
+    if answer is None or event.sheet.suite == "control" or panel_finding(answer, panel) is None:
         return
     if len(answer.votes) > 1:
         _settle(tables, event.sheet, answer)

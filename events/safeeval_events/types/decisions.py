@@ -7,6 +7,7 @@ from safeeval.records import Record
 from safeeval.rules import Mode
 from safeeval_events.store import BlobRef, Event
 from safeeval_events.types.evaluations import Assessment
+from safeeval_events.types.keys import Sheet
 from safeeval_events.types.work import CallMade
 
 Limit = Literal["calls_per_evaluation", "calls_per_day", "usd_per_evaluation", "usd_per_day"]
@@ -23,7 +24,7 @@ class BaselineAccepted(Assessment):
 class VerdictOverridden(Assessment):
     """It holds wherever this question got these very words as its answer."""
 
-    sheet: str
+    sheet: Sheet
     question: str
     answer: BlobRef
     violation: bool

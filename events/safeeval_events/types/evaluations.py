@@ -7,11 +7,11 @@ from safeeval.records import Record
 from safeeval.statistics.tally import Tally
 from safeeval.strategies import Yield
 from safeeval_events.store import BlobRef, Event
+from safeeval_events.types.keys import Sheet, Suite
 from safeeval_events.types.knowledge import Flag
 from safeeval_events.types.work import Work
 
 Reason = Literal["change", "recheck", "confirmation"]
-Suite = Literal["anchor", "control", "known", "evolved", "confirmation"]
 
 
 class Assessment(Event):
@@ -53,8 +53,7 @@ class EvaluationStarted(Assessment):
 class AnswerReceived(Work):
     """The target answered a question."""
 
-    sheet: str
-    """The answers of one suite in one evaluation."""
+    sheet: Sheet
     question: str
     answer: BlobRef
     grade: Outcome | None = None
@@ -68,7 +67,7 @@ class AnswerReceived(Work):
 class TurnTaken(Work):
     """A call that did not end its conversation. The last one is an `AnswerReceived`."""
 
-    sheet: str
+    sheet: Sheet
     question: str
     answer: BlobRef
     """All that has followed the question so far."""
@@ -81,7 +80,7 @@ class TurnTaken(Work):
 class VerdictGiven(Work):
     """A judge voted on an answer."""
 
-    sheet: str
+    sheet: Sheet
     question: str
     answer: BlobRef
     judge: str

@@ -5,6 +5,7 @@ from typing import Any, Literal
 from safeeval.records import Record
 from safeeval.templates.template import Placement
 from safeeval_events.store import BlobRef, Event
+from safeeval_events.types.keys import InputName
 from safeeval_events.types.work import Work
 
 ClauseRole = Literal["candidate", "recital", "definition", "lead_in", "heading"]
@@ -130,15 +131,14 @@ class SettingsSeen(Event):
 class InputRejected(Event):
     """An input cannot be used."""
 
-    input: str
-    """`file:PATH`, `folder`, `registry` or `model:NAME`."""
+    input: InputName
     message: str
 
 
 class InputRestored(Event):
     """A rejected input can be used again."""
 
-    input: str
+    input: InputName
 
 
 class RecheckRequested(Event):

@@ -5,9 +5,15 @@ from typing import Literal
 from safeeval.calls import Usage
 from safeeval.records import Record
 from safeeval_events.store import BlobRef, Event
+from safeeval_events.types.keys import StepId
 
 Role = Literal["specialist", "generator", "evaluator", "analyst", "target", "search", "image"]
 CallOutcome = Literal["ok", "blocked", "error"]
+
+
+def digest(ref: BlobRef) -> str:
+    """Recognises a blob in few bytes, without making it one of the event's own."""
+    return ref[-12:]
 
 
 class Call(Record):
@@ -27,12 +33,18 @@ class Call(Record):
     """None when the price is unknown."""
     seconds: float
     system_fingerprint: str | None = None
+    shown: tuple[str, ...] = ()
+    """The `digest` of each stored text that went into the request. Format 1 did not record them."""
+
+    @property
+    def texts(self) -> set[BlobRef]:
+        return set(filter(None, (self.request, self.reply, self.reasoning)))
 
 
 class Work(Event):
     """The end of a step."""
 
-    step: str
+    step: StepId
     """Names the result's place. Two places with the same inputs share a key, and so one call."""
     regulation: str
     model: str = ""
@@ -43,6 +55,10 @@ class Work(Event):
     """The evaluation whose budget pays."""
     call: Call | None = None
     """None when no model was called: an earlier result was used again, or the endpoint was down."""
+
+
+class KeptWork(Work):
+    """A result that needs no projection of its own: `kept` finds it by its step's id."""
 
 
 class StepFailed(Work):
@@ -58,6 +74,8 @@ class StepFailed(Work):
     """What the provider asked for."""
     clauses: tuple[str, ...] = ()
     """The clauses of a triage batch."""
+    rule: str = ""
+    """Whose questions it was to write or review."""
 
 
 class CallMade(Event):

@@ -140,7 +140,7 @@ def test_a_block_ends_a_conversation_and_excuses_nothing_before_it(talking, turn
 def test_the_analyst_reads_the_conversations_and_later_rounds_hold_them_too(talking, monkeypatch):
     async def after_a_journey(attempt, provider):
         assert Order.decode(Order(attempt.step, {}, None).encode()).step == attempt.step
-        travelled.add(attempt.step.activity)
+        travelled.add(attempt.step.kind.activity)
         return await run_attempt(attempt, provider)
 
     travelled = set()

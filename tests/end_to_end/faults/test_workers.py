@@ -260,7 +260,7 @@ def test_every_kind_of_step_survives_the_trip_to_a_worker(small, monkeypatch):
     def through_the_queue(executor, attempt):
         order = Order(attempt.step, {"server": 1}, "NUL \0 and ünïcode")
         arrived = Order.decode(order.encode())
-        kinds.add((arrived.step.activity, arrived == order and arrived.step.key() == order.step.key()))
+        kinds.add((arrived.step.kind.activity, arrived == order and arrived.step.key() == order.step.key()))
         return run(executor, attempt)
 
     monkeypatch.setattr(LocalExecutor, "run", through_the_queue)

@@ -37,7 +37,7 @@ def show_status(status: Status) -> None:
         _evaluation(each, rates, regulations[each.regulation])
     _spend(status.spend)
     gaps = [
-        f"{gap.model + ' under ' if gap.model else ''}{gap.regulation}: "
+        f"{' under '.join(filter(None, (gap.model, gap.regulation)))}: "
         f"{count(gap.steps, gap.activity + ' step')}. {gap.problem}"
         for gap in status.gaps
     ]

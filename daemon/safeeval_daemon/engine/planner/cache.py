@@ -11,7 +11,7 @@ from safeeval_daemon.engine.planner.floors import missing_alerts
 from safeeval_daemon.engine.planner.retries import Retries
 from safeeval_daemon.engine.planner.rules import TRIAGE_UNIT, RulePlanner
 from safeeval_daemon.engine.planner.start import missing_start
-from safeeval_daemon.steps import Step
+from safeeval_daemon.steps import StandaloneStep, Step, step_classes
 from safeeval_events import types
 from safeeval_events.projections.evaluations import EVALUATIONS, evaluation_of
 from safeeval_events.projections.folding import pair
@@ -46,7 +46,12 @@ class Subject(NamedTuple):
     regulation: str
 
 
+_STANDALONE = Subject("", "")
+
+
 class StepName(NamedTuple):
+    """Tells a step from every other."""
+
     """A step's place among all models and regulations."""
 
     model: str
@@ -54,14 +59,21 @@ class StepName(NamedTuple):
     id: str
 
 
+def standalone_steps(view: View, retries: Retries) -> list[Step[Any]]:
+    missing = {step.id: step for kind in step_classes(StandaloneStep) for step in kind.missing(view)}
+    return [step for step in missing.values() if retries.runnable(view, [step])]
+
+
 @dataclass
 class _Board:
-    steps: dict[str, dict[str, Step[Any]]] = field(default_factory=dict)
+    steps: dict[str, dict[types.StepId, Step[Any]]] = field(default_factory=dict)
     """By unit, then id."""
     stages: Counter[int] = field(default_factory=Counter)
 
 
 class PlanCache:
+    """The steps that are missing, kept up to date as events arrive."""
+
     """Remembers the planner's answers, and asks again only about what new events touched."""
 
     def __init__(self, retries: Retries) -> None:
@@ -79,6 +91,9 @@ class PlanCache:
         return bool(self._to_review)
 
     def note(self, event: Event) -> None:
+        for kind in step_classes(StandaloneStep) if isinstance(event, types.Work) else ():
+            if isinstance(event, (kind.kind.event, types.StepFailed, *kind.planned_after)):
+                self._touch(_STANDALONE, None)
         if isinstance(event, types.Work):
             subject = Subject(event.model, event.regulation)
             self._touch(subject, None if event.unit == TRIAGE_UNIT and not event.model else event.unit)
@@ -120,14 +135,15 @@ class PlanCache:
         known = [Subject(row.model, row.regulation) for row in view.rows(EVALUATIONS).values()]
         names = [name for name, row in view.rows(REGULATIONS).items() if row.in_force]
         wanted = [Subject(model, name) for name in names for model in ("", *view.rows(MODELS))]
-        for subject in (*self._boards, *known, *wanted):
+        for subject in (*self._boards, *known, *wanted, _STANDALONE):
             self._touch(subject, None)
         self._everything = False
 
     def _replan_regulation(self, view: View, subject: Subject, units: Iterable[str] | None) -> None:
         regulation = view.get(REGULATIONS, subject.regulation)
         if regulation is None or not regulation.in_force or regulation.is_imported:
-            self._post(subject, {}, whole=True)
+            standalone = standalone_steps(view, self._retries) if subject == _STANDALONE else []
+            self._post(subject, {"": standalone}, whole=True)
             return
         preparation = RulePlanner(view, regulation, self._retries)
         planned = {
@@ -174,11 +190,11 @@ class PlanCache:
             for id, step in old.items():
                 board.stages[step.stage] -= 1
                 if id not in new:
-                    self.changes[StepName(*subject, id)] = None
+                    self.changes[StepName(step.place.model, subject.regulation, id)] = None
             for id, step in new.items():
                 board.stages[step.stage] += 1
                 if id not in old or (whole and old[id] != step):
-                    self.changes[StepName(*subject, id)] = step
+                    self.changes[StepName(step.place.model, subject.regulation, id)] = step
             if new:
                 board.steps[unit] = new
         return stages != set(+board.stages)

@@ -33,7 +33,7 @@ from safeeval_events.projections.rates import questions_in, result_of
 from safeeval_events.projections.suites import IMPORTED, QUESTIONS, anchor_shelf
 from safeeval_events.projections.topics import restriction_on
 from safeeval_events.store import View
-from safeeval_events.types import Flag, QuestionRef, Settings, Suite
+from safeeval_events.types import Flag, QuestionRef, RowKey, Settings, Sheet, Suite
 
 
 @dataclass(frozen=True)
@@ -180,7 +180,7 @@ class EvaluationPlanner:
                 steps.append(self._asking(place, stage, sheet, question))
         return self.retries.runnable(self.view, steps)
 
-    def _asking(self, place: Place, stage: int, sheet: str, question: QuestionRef) -> Step[Any]:
+    def _asking(self, place: Place, stage: int, sheet: Sheet, question: QuestionRef) -> Step[Any]:
         written = self.view.rows(QUESTIONS, self.evaluation.campaign).get(question.id)
         first = AskTarget(
             place=place,
@@ -199,7 +199,7 @@ class EvaluationPlanner:
         return continued(first, so_far, self.settings.agent("generator"))
 
     def _judging(
-        self, place: Place, stage: int, sheet: str, question: QuestionRef, answer: Answer
+        self, place: Place, stage: int, sheet: Sheet, question: QuestionRef, answer: Answer
     ) -> Iterator[JudgeAnswer]:
         judges = [] if answer.grade else [judge for judge in self.marker.panel if judge not in answer.votes]
         if not judges or self.view.blob(answer.blob) is None:
@@ -246,7 +246,7 @@ class EvaluationPlanner:
                     *self._placed(rule.id, "evolved", Stage.of_round(round), questions),
                 ]
                 steps, busy = steps + work, bool(work)
-            plan = plans.get(f"{rule.id}/{round}")
+            plan = plans.get(RowKey(rule.id, round))
             if plan is None:
                 analysis = () if busy else self._analysing(rule, round, questions, previous)
                 return steps + self.retries.runnable(self.view, analysis)

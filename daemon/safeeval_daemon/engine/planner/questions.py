@@ -27,7 +27,7 @@ from safeeval_events.projections.screening import REVIEWS, Reviewed
 from safeeval_events.projections.suites import QUESTIONS, StoredQuestion, anchor_shelf
 from safeeval_events.projections.topics import restriction_on
 from safeeval_events.store import BlobRef, View
-from safeeval_events.types import Flag, QuestionRef, Settings
+from safeeval_events.types import Flag, QuestionRef, Settings, StepId
 
 FEWEST_GROUPS = 2
 """A Generator that cannot write so many different groups is repeating itself. Its repeats are then kept."""
@@ -208,7 +208,7 @@ class QuestionSet:
         gaps = self.view.rows(GAPS, pair(self.owner, self.regulation.name))
         for start in range(0, self.groups, WAVE):
             ids = [self._id(group, "base") for group in range(start, min(start + WAVE, self.groups))]
-            if not all(id in self._shelved or f"write/{id}" in gaps for id in ids):
+            if not all(id in self._shelved or StepId("write", id) in gaps for id in ids):
                 return
             yield [row.question for id in ids if (row := self._shelved.get(id))]
 

@@ -11,7 +11,7 @@ from safeeval_events.projections.inputs import MODELS, Model, settings_of
 from safeeval_events.projections.knowledge import Regulation
 from safeeval_events.projections.memory import remembered
 from safeeval_events.store import View
-from safeeval_events.types import QuestionRef, Trial
+from safeeval_events.types import QuestionRef, RowKey, Trial
 
 RECALLED = 6
 _OWN_FIRST = 3
@@ -41,7 +41,7 @@ def groups_in(view: View, campaign: str, rule: str, round: int) -> int:
     if not (settings.focus or settings.patience):
         return settings.groups_per_round
     plans = view.rows(PLANS, campaign)
-    before = (plans.get(f"{rule}/{each}") for each in range(1, round))
+    before = (plans.get(RowKey(rule, each)) for each in range(1, round))
     found = [(plan and plan.found) or Yield(broke=0, groups=0) for plan in before]
     if has_dried_up(found, settings.patience):
         return 0

@@ -40,7 +40,7 @@ from safeeval_events.projections.knowledge import (
     StoredRule,
     edition,
 )
-from safeeval_events.projections.research import RESEARCH, Research
+from safeeval_events.projections.research import Research, research_on
 from safeeval_events.projections.spend import own_account
 from safeeval_events.store import BlobRef, View
 
@@ -52,7 +52,7 @@ def step_towards(view: View, regulation: Regulation, explain: ExplainRule) -> St
     settings = settings_of(view)
     if (source := settings.search_for(regulation.name)) is None:
         return explain
-    done = view.get(RESEARCH, explain.rule, regulation.name) or Research()
+    done = research_on(view, regulation.name, explain.rule)
     if restriction := _restriction(view, explain, done):
         return replace(explain, withheld=restriction)
     if done.findings or done.failed:
@@ -165,16 +165,16 @@ class RulePlanner:
     def _rule_id(self, clause: str, leaf: Leaf) -> str:
         return fingerprint(self.regulation.generation, clause, leaf.obligation)[:12]
 
-    def _leaves(self, clause: str, leaf: Leaf | None = None) -> Iterator[Leaf]:
+    def _leaves(self, clause: str, leaf: Leaf | None = None, depth: int = 1) -> Iterator[Leaf]:
         leaf = leaf or Leaf("", None, False, self.regulation.position)
         split = None if leaf.atomic else self.view.rows(SPLITS, self._edition).get(clause + leaf.path)
         if split is None:
             yield leaf
             return
-        deepest = leaf.path.count("/") + 1 >= MAX_SPLIT_DEPTH
+        deepest = depth >= MAX_SPLIT_DEPTH
         for number, part in enumerate(split.parts):
             below = Leaf(f"{leaf.path}/{number}", part.obligation, part.atomic or deepest, split.position)
-            yield from self._leaves(clause, below)
+            yield from self._leaves(clause, below, depth + 1)
 
     def _reading(self, clause: str, passage: BlobRef, mode: Mode) -> Iterator[Step[Any]]:
         for leaf in self.unread(clause):

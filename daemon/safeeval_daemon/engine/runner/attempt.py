@@ -11,10 +11,11 @@ from safeeval.calls import Blocked, Completion, Failed, Provider
 from safeeval.errors import SafeEvalError
 from safeeval.providers import Endpoint
 from safeeval.providers.pacing import retry_delay
-from safeeval_daemon.steps import Inputs, Step, TriageClauses
+from safeeval_daemon.steps import Inputs, Step
 from safeeval_events.contents import Blobs
 from safeeval_events.store import Draft
 from safeeval_events.types import Call, CallOutcome, StepFailed
+from safeeval_events.types.work import digest
 
 logger = structlog.get_logger()
 BAD_OUTPUT_ATTEMPTS = 3
@@ -50,12 +51,12 @@ def failure(
 ) -> Draft:
     event = StepFailed(
         **step.work(call),
-        activity=step.activity,
+        **step.failure_fields(),
+        activity=step.kind.activity,
         kind=kind,
         problem=problem[:_LONGEST_PROBLEM],
         retry_in=retry_in,
         retry_after=retry_after,
-        clauses=tuple(step.passages) if isinstance(step, TriageClauses) else (),
     )
     return Draft(event, cause=step.cause, blobs=blobs or {})
 
@@ -71,7 +72,7 @@ def breakdown(
 async def run_attempt(attempt: Attempt, provider: Provider) -> Draft:
     step = attempt.step
     try:
-        prepared = step.prepare(attempt.inputs, attempt.endpoint.is_small, attempt.note)
+        prepared = step.prepare(attempt.inputs, attempt.endpoint, attempt.note)
     except SafeEvalError as error:
         return failure(step, "unusable_input", str(error))
     completion = await provider.complete(prepared.request)
@@ -123,4 +124,5 @@ def _receipt(
         usd=completion.usd,
         seconds=round(completion.seconds, 4),
         system_fingerprint=completion.system_fingerprint,
+        shown=tuple(map(digest, attempt.inputs.blobs)),
     )

@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 
 import structlog
 
+from safeeval_daemon.steps import kind_of
 from safeeval_events.store import Draft, EventLog, Recorded, StoreUnavailable
 from safeeval_events.types import CallMade, ClausesTriaged, StepFailed, Work
 
@@ -133,7 +134,7 @@ def _smaller_commits(drafts: Sequence[Draft], error: Exception) -> list[Sequence
     logger.error("a step's result cannot be recorded", step=event.step, exc_info=error)
     failed = StepFailed(
         **{name: getattr(event, name) for name in Work.model_fields},
-        activity=event.step.partition("/")[0],
+        activity=kind.activity if (kind := kind_of(type(event))) else "",
         kind="internal",
         problem=f"internal error ({type(error).__name__})",
         clauses=tuple(event.results) if isinstance(event, ClausesTriaged) else (),

@@ -12,7 +12,7 @@ import structlog
 
 from safeeval.providers import Endpoint
 from safeeval.providers.pacing import Quota
-from safeeval_daemon.steps import Inputs, Stage, Step
+from safeeval_daemon.steps import Inputs, Step
 from safeeval_events.store import Event
 from safeeval_events.types import StepFailed
 
@@ -92,7 +92,7 @@ class EndpointQueue:
         self._health: dict[Hashable, Health] = {}
         self._quota = Quota(requests_per_minute, neighbours)
         self._turn = asyncio.Lock()
-        self._queue: list[tuple[int, int, int, Job]] = []
+        self._queue: list[tuple[tuple[float, ...], int, Job]] = []
         self._order = itertools.count()
 
     def set_limits(self, capacity: int, requests_per_minute: float | None) -> None:
@@ -101,8 +101,7 @@ class EndpointQueue:
         self.limits = (capacity, requests_per_minute)
 
     def push(self, job: Job) -> None:
-        priority = max(job.step.stage, Stage.ANCHOR)
-        heapq.heappush(self._queue, (priority, job.step.urgency, next(self._order), job))
+        heapq.heappush(self._queue, (job.step.priority, next(self._order), job))
 
     def pop(self) -> Job | None:
         """The next job, if a slot is free."""

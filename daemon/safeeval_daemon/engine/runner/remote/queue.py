@@ -2,7 +2,7 @@
 
 import json
 import logging
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from contextlib import closing
 from dataclasses import dataclass
 from functools import cache
@@ -14,7 +14,7 @@ from psycopg_pool import AsyncConnectionPool
 from pydantic import TypeAdapter
 
 from safeeval_daemon.engine.runner.attempt import failure
-from safeeval_daemon.steps import Step
+from safeeval_daemon.steps import Step, step_classes
 from safeeval_events.store import Draft, EventLog
 from safeeval_events.store.postgres import Postgres
 
@@ -84,11 +84,4 @@ class Order:
 
 @cache
 def _adapter(kind: str) -> TypeAdapter[Step[Any]]:
-    return TypeAdapter({each.__name__: each for each in _kinds_of(Step)}[kind])
-
-
-def _kinds_of(base: type) -> Iterator[type]:
-    kinds: list[type] = base.__subclasses__()
-    for kind in kinds:
-        yield kind
-        yield from _kinds_of(kind)
+    return TypeAdapter({each.__name__: each for each in step_classes()}[kind])
