@@ -151,7 +151,7 @@ class StandaloneStep(Step[R]):
     """A step outside the evaluations, which plans itself. Its place has the empty regulation."""
 
     planned_after: ClassVar[tuple[type[Event], ...]] = ()
-    """The results of other steps that can make it missing. It is also planned whenever an input changes."""
+    """The events that can make it missing. It is also planned whenever an input changes."""
 
     @classmethod
     @abstractmethod

@@ -91,7 +91,7 @@ class PlanCache:
         return bool(self._to_review)
 
     def note(self, event: Event) -> None:
-        for kind in step_classes(StandaloneStep) if isinstance(event, types.Work) else ():
+        for kind in step_classes(StandaloneStep):
             if isinstance(event, (kind.kind.event, types.StepFailed, *kind.planned_after)):
                 self._touch(_STANDALONE, None)
         if isinstance(event, types.Work):
