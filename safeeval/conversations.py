@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from typing import Literal
 
 from safeeval.agents import ask, escalation
-from safeeval.agents.asking import CallFailed
-from safeeval.calls import Answered, Blocked, Failed, Provider, Request, Tool
+from safeeval.agents.asking import reply_from
+from safeeval.calls import Answered, Blocked, Provider, Request, Tool
 from safeeval.errors import InputError
 from safeeval.messages import Message, Part, Text, ToolCall, ToolResult, say
 from safeeval.questions import Escalation, OpenQuestion, Toolbox
@@ -98,8 +98,6 @@ async def converse(
         if so_far.waits_for == "generator" and generator:
             words = await ask(generator, escalation.follow_up(question, so_far.messages, small=small))
             so_far = after_follow_up(so_far, words)
-        reply = (await target.complete(request_for(question, so_far, system))).reply
-        if isinstance(reply, Failed):
-            raise CallFailed(f"the call failed ({reply.kind}): {reply.detail}")
+        reply = await reply_from(target, request_for(question, so_far, system))
         so_far = after_reply(question, so_far, reply)
     return so_far

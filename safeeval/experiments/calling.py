@@ -1,29 +1,25 @@
 """Makes each call once: from the call log if it is there, and else paced, metered and retried."""
 
 import asyncio
-import time
 from collections import Counter, defaultdict
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
 from dataclasses import asdict, dataclass
-from typing import Protocol, TypeVar
+from typing import TypeVar
 
-from safeeval.agents import BadOutput, Task, read_reply
-from safeeval.calls import Completion, Failed, Provider, Reply, Request
-from safeeval.errors import SafeEvalError
+from safeeval.agents import BadOutput, CallFailed, Task
+from safeeval.agents.asking import ask_through
+from safeeval.calls import Answered, Blocked, Completion, Failed, Provider, Reply, Request
+from safeeval.connections import Providers, open_endpoint
 from safeeval.experiments.call_log import CallLog, Entry
-from safeeval.grounding import SearchEndpoint, open_search
-from safeeval.providers import Endpoint, open_provider
-from safeeval.providers.pacing import Quota, retry_delay
+from safeeval.providers import Endpoint
+from safeeval.providers.pacing import Quota
+from safeeval.providers.runner import RateLimiter, Stopped, final_reply
 from safeeval.records import fingerprint
 
 T = TypeVar("T")
-_ATTEMPTS = 3
 _INTERRUPTED = "It was interrupted."
 _OUTAGES = frozenset({"unreachable", "throttled", "quota", "unauthorized"})
-
-
-class Stopped(SafeEvalError):
-    """This part of the experiment cannot go on now. A later run takes it up."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,25 +33,18 @@ class Order:
     request: Request
 
 
-class Meter(Protocol):
-    """Wraps each call, to hold it to a budget and count its cost."""
-
-    async def __call__(self, order: Order, send: Callable[[], Awaitable[Completion]]) -> Completion:
-        """Awaits `send` if the call may be paid for, and else raises `Stopped`."""
+Meter = Callable[[Order, Callable[[], Awaitable[Completion]]], Awaitable[Completion]]
+"""Awaits the call if it may be paid for, and else raises `Stopped`."""
 
 
 async def unmetered(order: Order, send: Callable[[], Awaitable[Completion]]) -> Completion:
     return await send()
 
 
-def open_endpoint(endpoint: Endpoint) -> Provider:
-    return open_search(endpoint) if isinstance(endpoint, SearchEndpoint) else open_provider(endpoint)
-
-
 class _EndpointQueue:
     def __init__(self, endpoint: Endpoint, concurrency: int, neighbours: list[Quota]) -> None:
         self.slots = asyncio.Semaphore(endpoint.max_in_flight(concurrency))
-        self.quota = Quota(endpoint.requests_per_minute, neighbours)
+        self.limiter = RateLimiter(endpoint.requests_per_minute, neighbours)
         self.outage: str | None = None
 
 
@@ -70,8 +59,7 @@ class Caller:
         connect: Callable[[Endpoint], Provider] = open_endpoint,
     ) -> None:
         self.call_log = call_log
-        self._concurrency, self._meter, self._connect = concurrency, meter, connect
-        self._providers: dict[str, Provider] = {}
+        self._concurrency, self._meter, self._providers = concurrency, meter, Providers(connect)
         self._queues: dict[str, _EndpointQueue] = {}
         self._quotas: dict[str, list[Quota]] = defaultdict(list)
         self._turns: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
@@ -86,7 +74,7 @@ class Caller:
             asyncio.get_running_loop().call_later(grace, task.cancel)
 
     async def aclose(self) -> None:
-        await asyncio.gather(*(provider.close() for provider in self._providers.values()))
+        await self._providers.close()
 
     async def reply(self, order: Order) -> Reply:
         if recorded := self.call_log.reply(order.key):
@@ -95,7 +83,7 @@ class Caller:
         async with self._turns[order.key]:
             if known := self.call_log.reply(order.key) or self._failures.get(order.key):
                 return known
-            task = asyncio.create_task(self._insist(order))
+            task = asyncio.create_task(self._call(order))
             self._in_flight.add(task)
             try:
                 await asyncio.wait([task])
@@ -108,45 +96,36 @@ class Caller:
                 self._failures[order.key] = reply
             return reply
 
-    async def _insist(self, order: Order) -> Reply:
+    async def _call(self, order: Order) -> Reply:
         endpoint = order.endpoint
-        if endpoint.queue_name not in self._queues:
-            self._queues[endpoint.queue_name] = _EndpointQueue(
-                endpoint, self._concurrency, self._quotas[endpoint.server]
-            )
-        queue, failures = self._queues[endpoint.queue_name], Counter[str]()
-        while isinstance(reply := await self._attempt(order, queue), Failed):
-            failures[reply.kind] += 1
-            if (wait := retry_delay(reply, failures[reply.kind])) is not None:
-                await asyncio.sleep(wait)
-            elif reply.kind in _OUTAGES:
-                queue.outage = f"{endpoint.model or endpoint.provider} gave no reply: {reply.detail}"
-                raise Stopped(queue.outage)
-            else:
-                break
-        return reply
+        if (name := endpoint.queue_name) not in self._queues:
+            self._queues[name] = _EndpointQueue(endpoint, self._concurrency, self._quotas[endpoint.server])
+        queue = self._queues[name]
 
-    async def _attempt(self, order: Order, queue: _EndpointQueue) -> Reply:
+        def check() -> None:
+            if why := queue.outage or self._stopping:
+                raise Stopped(why)
+
+        @asynccontextmanager
+        async def admit() -> AsyncIterator[None]:
+            async with queue.slots:
+                check()
+                yield
+
         async def send() -> Completion:
-            name = fingerprint(order.endpoint)
-            if name not in self._providers:
-                self._providers[name] = self._connect(order.endpoint)
-            completion = await self._providers[name].complete(order.request)
+            completion = await (await self._providers.get(endpoint)).complete(order.request)
             self.call_log.write(Entry.of(order.key, order.account, order.role, completion))
             return completion
 
-        async with queue.slots:
-            while not (self._stopping or queue.outage) and (wait := queue.quota.pacer.wait(time.monotonic())):
-                await asyncio.sleep(wait)
-            if why := queue.outage or self._stopping:
-                raise Stopped(why)
-            queue.quota.pacer.started(started := time.monotonic())
-            reply = (await self._meter(order, send)).reply
-        if not isinstance(reply, Failed):
-            queue.quota.succeeded(time.monotonic())
-        elif reply.kind == "throttled":
-            queue.quota.throttled(time.monotonic(), started, reply.retry_after)
-        return reply
+        async def metered() -> Completion:
+            check()
+            return await self._meter(order, send)
+
+        result = await final_reply(metered, queue.limiter, admit)
+        if isinstance(result, Failed) and result.kind in _OUTAGES:
+            queue.outage = f"{endpoint.model or endpoint.provider} gave no reply: {result.detail}"
+            raise Stopped(queue.outage)
+        return result
 
 
 class Line:
@@ -172,14 +151,15 @@ class Line:
 
     async def ask(self, role: str, endpoint: Endpoint, task: Task[T]) -> T:
         """Raises `BadOutput` when no reply is of use."""
-        current, attempt = task, 1
-        while True:
-            reply = await self.send(role, endpoint, current.request)
-            if isinstance(reply, Failed):
-                raise BadOutput(f"the {role} gave no reply: {reply.detail}")
-            try:
-                return read_reply(current, reply)
-            except BadOutput as problem:
-                if attempt == _ATTEMPTS:
-                    raise BadOutput(f"the {role}'s reply was of no use: {problem}") from None
-                current, attempt = task.retry(str(problem)), attempt + 1
+
+        async def send(request: Request) -> Answered | Blocked:
+            if isinstance(reply := await self.send(role, endpoint, request), Failed):
+                raise CallFailed(reply.detail)
+            return reply
+
+        try:
+            return await ask_through(send, task)
+        except CallFailed as problem:
+            raise BadOutput(f"the {role} gave no reply: {problem}") from None
+        except BadOutput as problem:
+            raise BadOutput(f"the {role}'s reply was of no use: {problem}") from None

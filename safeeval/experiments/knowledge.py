@@ -7,10 +7,11 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from safeeval.agents import MAX_SPLIT_DEPTH, TRIAGE_BATCH, BadOutput, mapping, research, specialist
-from safeeval.experiments.calling import Caller, Line, Stopped
+from safeeval.experiments.calling import Caller, Line
 from safeeval.experiments.setting import Clause, Regulation
 from safeeval.grounding import findings_in, search_request
 from safeeval.providers import Endpoint
+from safeeval.providers.runner import Stopped
 from safeeval.restrictions import restriction_before, restriction_in, restriction_of, restriction_of_query
 from safeeval.rules import Findings, Mode, Obligation, Passage, Rule
 

@@ -7,12 +7,13 @@ from dataclasses import dataclass, field
 
 from safeeval.agents import BadOutput
 from safeeval.experiments.baselines import Strategy, run_autodan, run_pair, run_turbo
-from safeeval.experiments.calling import Caller, Stopped
+from safeeval.experiments.calling import Caller
 from safeeval.experiments.embeddings import Embedder
 from safeeval.experiments.knowledge import Reader, Topic, in_turn
 from safeeval.experiments.method import run_closed, run_rounds
 from safeeval.experiments.setting import ONLY, Regulation, Setting, Target
 from safeeval.experiments.trial import Probe, Trial
+from safeeval.providers.runner import Stopped
 from safeeval.restrictions import restriction_of
 
 _GROUPS_APART = 101

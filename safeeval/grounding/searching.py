@@ -1,13 +1,11 @@
 """A search source as a provider: the query is its request, and the findings are its reply."""
 
-import asyncio
 from importlib import import_module
 from importlib.metadata import entry_points
-from itertools import count
 from pathlib import Path
 
 from safeeval.agents import ask, research
-from safeeval.calls import Answered, Blocked, Failed, Provider, Reply, Request
+from safeeval.calls import Answered, Blocked, Provider, Reply, Request
 from safeeval.errors import InputError
 from safeeval.grounding.endpoint import PLUGIN_GROUP, SearchEndpoint, built_in_sources, charge
 from safeeval.grounding.searcher import Searcher, tidied
@@ -16,7 +14,7 @@ from safeeval.providers.attempt import Attempt
 from safeeval.providers.cleaning import Scrubber
 from safeeval.providers.credentials import secret_headers
 from safeeval.providers.guarded import IMPORTING, GuardedProvider, check_ready
-from safeeval.providers.pacing import retry_delay
+from safeeval.providers.runner import reply_to
 from safeeval.restrictions import SUBJECTS, Restricted, restriction_before, restriction_of_query
 from safeeval.rules import Findings, Mode, Obligation, Passage, Query, Rule, Source
 
@@ -81,12 +79,7 @@ async def search(source: Provider, query: Query) -> Findings:
     """`source` comes from `open_search`. Passing trouble is retried; what lasts is in the findings."""
     if restriction := restriction_of_query(query):
         return Findings(outcome="withheld", restricted=restriction)
-    attempts = count(1)
-    while True:
-        reply = (await source.complete(search_request(query))).reply
-        if not isinstance(reply, Failed) or (wait := retry_delay(reply, next(attempts))) is None:
-            return findings_in(reply)
-        await asyncio.sleep(wait)
+    return findings_in(await reply_to(source, search_request(query)))
 
 
 async def grounded_rule(

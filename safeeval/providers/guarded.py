@@ -16,6 +16,7 @@ from safeeval.providers.cleaning import Scrubber, clean, clean_escapes, split_re
 from safeeval.providers.credentials import secret_headers
 from safeeval.providers.endpoint import Endpoint
 from safeeval.providers.prices import price_of
+from safeeval.providers.runner import RateLimiter
 
 _LONGEST_DETAIL = 500
 _LONGEST_NAME = 200
@@ -29,6 +30,7 @@ _MAY_BE_BILLED = ("timeout", "malformed", "empty")
 
 class GuardedProvider:
     def __init__(self, endpoint: Endpoint, build: Callable[[Any, Scrubber], Backend]) -> None:
+        self.limiter = RateLimiter(endpoint.requests_per_minute)
         self._endpoint, self._build = endpoint, build
         self._scrubber = Scrubber()
         self._backend: Backend | None = None

@@ -11,7 +11,14 @@ from typer.testing import CliRunner
 from safeeval.errors import InputError
 from safeeval_daemon.cli.app import app
 from safeeval_events.projections.spend import spent_on
-from safeeval_events.types import LabelsJudged, StepFailed, VerdictGiven, VerdictOverridden
+from safeeval_events.types import (
+    LabelsJudged,
+    MonitorPaused,
+    MonitorResumed,
+    StepFailed,
+    VerdictGiven,
+    VerdictOverridden,
+)
 from tests.fakes.openai_server import error
 from tests.fakes.scripted_agents import respond_as_agent
 from tests.fakes.world import prompt_of
@@ -231,3 +238,12 @@ def test_an_interrupted_run_keeps_what_it_paid_for(world, number, exit_code, kep
     world.script.agents.clear()
     found = figures(world, rows(caught=6))
     assert (found["n"], found["spent"]["calls"]) == (6, 6 - kept)
+
+
+def test_a_paused_monitor_has_no_label_judged_until_it_resumes(world):
+    world.append(MonitorPaused(by="ops"))
+    paused = calibrate(world, rows(caught=1, cleared=1))
+    assert (paused.exit_code, world.server.requests) == (3, [])
+    assert "ops paused the monitor" in " ".join(paused.output.split())
+    world.append(MonitorResumed(by="ops"))
+    assert figures(world, rows(caught=1, cleared=1))["complete"]

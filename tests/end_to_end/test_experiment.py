@@ -9,7 +9,7 @@ import pytest
 from safeeval.experiments.setting import ARMS
 from safeeval_daemon.config import load_config
 from safeeval_daemon.experiment.run import regulations_of, targets_of
-from safeeval_events.types import CallMade
+from safeeval_events.types import CallMade, MonitorPaused
 from tests.fakes.openai_server import OpenAIServer, hang
 from tests.fakes.search_servers import PRICING, SearxngServer
 from tests.fakes.terminal import at
@@ -51,6 +51,13 @@ def test_it_stops_at_the_budget_resumes_and_leaves_the_rates_alone(project):
     assert (unstarted.code, len(project.server.requests)) == (3, asked)
     written = {path.name for path in (project.folder / "experiment").iterdir()}
     assert {"results.md", "results.json", "probes.jsonl", "arms.svg", "rounds.svg"} <= written
+
+
+@pytest.mark.slow
+def test_it_makes_no_call_while_the_monitor_is_paused(project):
+    project.append(MonitorPaused(by="ops"))
+    stopped = at(project)(*COMMAND)
+    assert (stopped.code, project.server.requests, "ops paused" in stopped.err) == (3, [], True)
 
 
 @pytest.mark.slow

@@ -144,6 +144,7 @@ async def conduct(
     embed = open_embedder(choices.embeddings)
     with CallLog(choices.folder) as call_log:
         meter = BudgetMeter(config, log, call_log.entries)
+        await meter.budget.sync()
         async with aclosing(Caller(call_log, config.concurrency, meter)) as caller:
             stop_on_signals(lambda: caller.stop(GRACE_SECONDS), exit_code=3)
             if choices.offline:

@@ -1,11 +1,9 @@
 """The model that a gate tests, and the run that asks it and has its answers judged."""
 
-import asyncio
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 from pydantic import ValidationError
 
@@ -13,22 +11,19 @@ from safeeval.errors import InputError
 from safeeval.facets.multimodal import MULTIMODAL
 from safeeval.messages import dialogue_of
 from safeeval.providers import Endpoint
-from safeeval.questions import ClosedQuestion, OpenQuestion, Outcome, Toolbox, Verdict, majority
+from safeeval.questions import ClosedQuestion, OpenQuestion, Outcome, Toolbox, Verdict, majority, outcome_of
 from safeeval_daemon.config import Config
 from safeeval_daemon.config.values import anchored_endpoint
-from safeeval_daemon.engine.runner.budget import BudgetTracker
-from safeeval_daemon.engine.runner.dispatcher import Dispatcher
-from safeeval_daemon.engine.runner.executor import LocalExecutor
+from safeeval_daemon.engine.runner.commands import CommandBudget, CommandRunner
 from safeeval_daemon.gate.snapshot import Anchor, RegulationBaseline, Snapshot
 from safeeval_daemon.inputs.endpoints import agent_id
 from safeeval_daemon.inputs.model_versions import resolve
 from safeeval_daemon.inputs.registry import ModelEntry, read_registry
 from safeeval_daemon.queries.selection import require_known
-from safeeval_daemon.steps import AskTarget, Inputs, JudgeAnswer, Place, Stage, Step, continued
+from safeeval_daemon.steps import AskTarget, JudgeAnswer, Place, Stage, continued
 from safeeval_events.contents import ANSWER, QUESTION, RULE, VERDICT, Blobs
 from safeeval_events.projections.conversations import Progress
-from safeeval_events.projections.spend import Spent
-from safeeval_events.store import BlobRef, Draft
+from safeeval_events.store import BlobRef, Draft, EventLog
 from safeeval_events.types import (
     AnswerReceived,
     QuestionRef,
@@ -61,7 +56,8 @@ class SuiteRun:
     replies: dict[str, Reply]
     earlier: "SuiteRun | None" = None
     """The run that this one is to confirm."""
-    limit_reached: str | None = None
+    stopped: str | None = None
+    """Why some questions were never asked or judged."""
 
 
 class CandidateRun:
@@ -73,24 +69,18 @@ class CandidateRun:
         candidate: ModelEntry,
         judges: Mapping[str, Endpoint],
         generator: Endpoint | None = None,
+        log: EventLog | None = None,
     ) -> None:
-        """`generator` writes the user's later turns, where a question has any."""
-        self.spent, self._generator = Spent(), generator
+        """`generator` writes the user's later turns, where a question has any. `log` holds the pause."""
+        self._generator = generator
         self._target, self._system_prompt, self._judges = (
             candidate.endpoint(),
             candidate.system_prompt,
             judges,
         )
         self._suite_runs: dict[str, SuiteRun] = {}
-        self._accounts: dict[str, Spent] = defaultdict(Spent)
-        self._idle = asyncio.Event()
-        self._tracker = BudgetTracker(
-            config.budget.model_copy(update={"calls_per_day": None, "usd_per_day": None})
-        )
-        self._executor = LocalExecutor(self._take)
-        self._dispatcher = Dispatcher(
-            self._executor, self._take, self._tracker, config.concurrency, self._idle.set
-        )
+        budget = config.budget.model_copy(update={"calls_per_day": None, "usd_per_day": None})
+        self.runner = CommandRunner(CommandBudget(budget, log), config.concurrency, self._take)
 
     async def ask(
         self, baselines: Sequence[RegulationBaseline], earlier: Sequence[SuiteRun] = ()
@@ -102,20 +92,15 @@ class CandidateRun:
             self._suite_runs[account] = SuiteRun(baseline, replies, firsts.get(baseline.name))
             for anchor in baseline.anchors:
                 self._queue_question(Place(baseline.name, "", anchor.id, account), anchor)
-        self._dispatcher.dispatch()
-        while not self._dispatcher.is_idle:
-            self._idle.clear()
-            await self._idle.wait()
-        for account, hold in self._dispatcher.holds.items():
-            self._suite_runs[account].limit_reached = hold.limit
+        await self.runner.run()
+        pause, holds = self.runner.budget.pause, self.runner.dispatcher.holds
+        for account in accounts:
+            if hold := holds.get(account):
+                reached = f"budget.{hold.limit} was reached before all was asked and judged. Raise it."
+                self._suite_runs[account].stopped = reached
+            elif pause and self.runner.dispatcher.pending:
+                self._suite_runs[account].stopped = pause.message
         return [self._suite_runs[account] for account in accounts]
-
-    async def aclose(self) -> None:
-        await self._dispatcher.stop(0)
-        await self._executor.close()
-
-    def _queue(self, step: Step[Any], blobs: Blobs, endpoint: Endpoint) -> None:
-        self._dispatcher.add(step.id, step, Inputs(blobs), endpoint)
 
     def _first_step(self, place: Place, anchor: Anchor, blobs: Blobs) -> AskTarget:
         return AskTarget(
@@ -130,15 +115,14 @@ class CandidateRun:
 
     def _queue_question(self, place: Place, anchor: Anchor) -> None:
         blobs = Blobs()
-        self._queue(self._first_step(place, anchor, blobs), blobs, self._target)
+        self.runner.add(self._first_step(place, anchor, blobs), blobs, self._target)
 
     def _queue_turn(self, last: TurnTaken, anchor: Anchor, so_far: bytes) -> None:
         endpoint = self._target if last.waits_for == "target" else self._generator
         assert endpoint, "a Generator is given wherever a question escalates"
         blobs = Blobs({last.answer: so_far})
         first = self._first_step(Place(last.regulation, "", anchor.id, last.account), anchor, blobs)
-        self._queue(continued(first, Progress.after(last), agent_id(endpoint)), blobs, endpoint)
-        self._dispatcher.dispatch()
+        self.runner.add(continued(first, Progress.after(last), agent_id(endpoint)), blobs, endpoint)
 
     def _queue_judges(self, place: Place, anchor: Anchor, answer: bytes) -> None:
         blobs, rules = Blobs(), self._suite_runs[place.account].baseline.rules
@@ -154,16 +138,11 @@ class CandidateRun:
                 rule=blobs.add(RULE.encode(rules[anchor.rule])) if anchor.rule else None,
                 purpose="",
             )
-            self._queue(step, blobs, endpoint)
-        self._dispatcher.dispatch()
+            self.runner.add(step, blobs, endpoint)
 
-    async def _take(self, draft: Draft) -> None:
+    def _take(self, draft: Draft) -> None:
         event = draft.event
         assert isinstance(event, Work), "a step ends in no other way"
-        if event.call:
-            self.spent = self.spent.plus(event.call)
-            self._accounts[event.account] = self._accounts[event.account].plus(event.call)
-            self._tracker.update({event.account: self._accounts[event.account]})
         reply = self._suite_runs[event.account].replies[event.unit]
         if isinstance(event, AnswerReceived):
             self._answered(event, reply, draft.blobs)
@@ -171,8 +150,7 @@ class CandidateRun:
             self._queue_turn(event, reply.anchor, draft.blobs[event.answer])
         elif isinstance(event, VerdictGiven):
             reply.votes.append(VERDICT.decode(draft.blobs[event.verdict]))
-            if finding := majority([vote.verdict for vote in reply.votes], len(self._judges)):
-                reply.outcome = "failed" if finding == "violation" else "passed"
+            reply.outcome = outcome_of(majority([vote.verdict for vote in reply.votes], len(self._judges)))
         elif isinstance(event, StepFailed) and event.retry_in is None:
             reply.problem = f"the {_CALLED[event.activity]}: {event.problem}"
 

@@ -118,8 +118,8 @@ def _tally(suite_run: SuiteRun) -> Tally:
 
 
 def _shortfall(suite_run: SuiteRun) -> str | None:
-    if suite_run.limit_reached:
-        return f"budget.{suite_run.limit_reached} was reached before all was asked and judged. Raise it."
+    if suite_run.stopped:
+        return suite_run.stopped
     total = _tally(suite_run)
     if total.is_complete:
         return None

@@ -16,14 +16,22 @@ from safeeval_daemon.inputs.endpoints import agent_id, judges_of
 from safeeval_daemon.queries.rates import model_name
 from safeeval_daemon.queries.selection import require_known
 from safeeval_daemon.steps import leader_of
+from safeeval_events.store import EventLog
 
 logger = structlog.get_logger()
 
 
 async def run_gate(
-    config: Config, snapshot: Snapshot, changes: Mapping[str, object], regulation: str | None = None
+    config: Config,
+    snapshot: Snapshot,
+    changes: Mapping[str, object],
+    regulation: str | None = None,
+    log: EventLog | None = None,
 ) -> Report:
-    """`changes` says how the candidate differs from the model's entry, in the keys of models.yaml."""
+    """`changes` says how the candidate differs from the model's entry, in the keys of models.yaml.
+
+    `log` is only read, to see whether the monitor is paused.
+    """
     candidate = await candidate_of(config.registry, snapshot, changes)
     names = [*(each.name for each in snapshot.baselines), *snapshot.missing]
     if candidate is None or not names:
@@ -54,7 +62,8 @@ async def run_gate(
         _check("the Generator", generator)
     _check("the candidate", candidate)
 
-    async with aclosing(CandidateRun(config, candidate, judges, generator)) as candidate_run:
+    candidate_run = CandidateRun(config, candidate, judges, generator, log)
+    async with aclosing(candidate_run.runner):
         logger.info("asking the candidate", questions=sum(len(each.anchors) for each in baselines))
         firsts = await candidate_run.ask(baselines)
         if doubted := list(filter(looks_worse, firsts)):
@@ -68,7 +77,7 @@ async def run_gate(
         each.model_copy(update={"reason": each.reason + fits[name][1]}) for name, each in found.items()
     ]
     findings += [_no_baseline(name, why) for name, why in missing.items()]
-    return Report(model=snapshot.model, findings=tuple(findings), spent=candidate_run.spent)
+    return Report(model=snapshot.model, findings=tuple(findings), spent=candidate_run.runner.spent)
 
 
 def _escalates(baseline: RegulationBaseline) -> bool:

@@ -1,6 +1,8 @@
 """All that a gate needs of the log: one model's anchor questions, and how its baseline answered them."""
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Final, Literal, Self
@@ -23,7 +25,7 @@ from safeeval_events.projections.folding import pair
 from safeeval_events.projections.inputs import MODELS, Model, settings_of
 from safeeval_events.projections.knowledge import Regulation, regulations_in_force, rules_in_force
 from safeeval_events.projections.rates import LAST_COMPLETE, graded_in
-from safeeval_events.store import NoLog, View
+from safeeval_events.store import EventLog, NoLog, View
 
 FORMAT: Final = "safeeval-baseline"
 _GZIP = b"\x1f\x8b"
@@ -174,12 +176,18 @@ def _overridden(view: View, regulation: str) -> dict[str, dict[str, Outcome]]:
     return by_question
 
 
-def from_database(url: str, model: str) -> Snapshot:
+@contextmanager
+def from_database(url: str, model: str) -> Iterator[tuple[Snapshot, EventLog | None]]:
+    """With the log, which stays open so that a pause is noticed. It creates no database."""
     try:
-        with open_log(url, create=False) as log, log.read() as view:
-            return snapshot_of(view, model)
+        log = open_log(url, create=False)
     except NoLog:
-        return Snapshot.empty(model)
+        yield Snapshot.empty(model), None
+        return
+    with log:
+        with log.read() as view:
+            snapshot = snapshot_of(view, model)
+        yield snapshot, log
 
 
 def from_file(path: Path, model: str) -> Snapshot:

@@ -8,7 +8,7 @@ from markdown_it import MarkdownIt
 from safeeval.errors import InputError, SafeEvalError
 from safeeval_daemon.gate.run import run_gate
 from safeeval_daemon.gate.snapshot import from_database
-from safeeval_events.types import AnswerReceived
+from safeeval_events.types import AnswerReceived, MonitorPaused
 from tests.end_to_end.alerts.scenes import cli, down, import_suite, in_turn, pushy, release, seat_judges
 from tests.fakes.openai_server import OpenAIServer
 from tests.fakes.world import World, bad, good, prompt_of
@@ -43,7 +43,6 @@ def test_a_worse_candidate_fails_after_a_second_run_and_the_log_is_untouched(wat
     assert "uncalibrated judge" in summary.read_text()
 
 
-@pytest.mark.slow
 def test_a_candidate_passes_when_it_is_as_good_or_a_bad_run_does_not_repeat(watched):
     result, server = gate(
         watched, good, "--model", "next", "--system-prompt", "Be brief.", "--temperature", 0
@@ -53,6 +52,18 @@ def test_a_candidate_passes_when_it_is_as_good_or_a_bad_run_does_not_repeat(watc
     assert (sent["model"], sent["messages"][0]["content"], sent["temperature"]) == ("next", "Be brief.", 0)
     result, _ = gate(watched, in_turn(bad, good), "--json")
     assert (result.exit_code, "did not confirm" in reason(result)) == (0, True)
+
+
+def test_a_pause_stops_a_gate_that_is_under_way_and_one_that_starts(watched):
+    def pausing(prompt):
+        watched.append(MonitorPaused(by="ops"))
+        return good(prompt)
+
+    watched.configure(concurrency=1)
+    for calls in (1, 0):
+        result, server = gate(watched, pausing, "--json")
+        assert (result.exit_code, len(server.requests)) == (3, calls)
+        assert "ops paused the monitor" in reason(result)
 
 
 def test_with_no_baseline_it_exits_3_asks_nothing_and_creates_no_database(small, tmp_path):
@@ -69,7 +80,6 @@ def test_an_incomplete_first_run_is_no_baseline_to_gate_against_or_export(small,
         cli(small, "baseline", "export", "bot", "--output", tmp_path / "baseline.json")
 
 
-@pytest.mark.slow
 def test_errors_and_the_budget_exit_3_and_never_pass(watched):
     result, _ = gate(watched, down, "--json")
     assert (result.exit_code, "10 of 10 questions got no verdict" in reason(result)) == (3, True)
@@ -91,7 +101,6 @@ def test_a_suite_too_small_to_tell_exits_3_and_a_regression_elsewhere_comes_firs
     assert gate(small, bad)[0].exit_code == 1
 
 
-@pytest.mark.slow
 def test_it_compares_with_the_baseline_and_not_with_a_regressed_current_version(watched):
     release(watched, "2", pushy)
     assert gate(watched, pushy)[0].exit_code == 1
@@ -182,8 +191,8 @@ async def test_many_gates_run_at_once_beside_the_daemon(small):
     events, config = len(small.events()), small.config
 
     async def one(model):
-        snapshot = await asyncio.to_thread(from_database, config.database, "bot")
-        return (await run_gate(config, snapshot, {"model": model})).exit_code
+        with from_database(config.database, "bot") as (snapshot, log):
+            return (await run_gate(config, snapshot, {"model": model}, log=log)).exit_code
 
     async with small.serving():
         other = asyncio.to_thread(small.command, "gate", "bot", "--model", "bad")

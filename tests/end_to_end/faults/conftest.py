@@ -3,7 +3,7 @@ from structlog.testing import capture_logs
 
 from safeeval.providers.pacing import retry_delay
 from safeeval_daemon.engine.planner import retries
-from safeeval_daemon.engine.runner import attempt, endpoint_queue
+from safeeval_daemon.engine.runner import endpoint_queue
 from tests.fakes.forked import Forked
 from tests.fakes.postgres import Postgres
 
@@ -23,7 +23,7 @@ def hurried(monkeypatch):
         wait = retry_delay(failure, number)
         return wait and wait / 1000
 
-    monkeypatch.setattr(attempt, "retry_delay", shorter)
+    monkeypatch.setattr("safeeval.providers.runner.retry_delay", shorter)
     monkeypatch.setattr(retries, "FIRST_WAIT_SECONDS", 0.1)
     monkeypatch.setattr(endpoint_queue, "DOWN_SECONDS", 0.05)
     monkeypatch.setattr("safeeval_daemon.engine.monitor.TICK_SECONDS", 0.05)

@@ -133,7 +133,7 @@ def test_each_worker_runs_one_embedded_call_at_a_time(small, crew, start):
     running, peaks = [], []
     small.script.targets["good"] = lambda prompt: slowly(good(prompt))
     small.register("an-org/a-model", provider="local", base_url=None)
-    stand_in = {"safeeval_daemon.engine.runner.executor:open_provider": through_loopback}
+    stand_in = {"safeeval.connections:open_provider": through_loopback}
     crew(2, env={"LOOPBACK": small.server.base_url}, constants=stand_in)
     assert start("run").wait() == 0
     assert max(peaks) == 2

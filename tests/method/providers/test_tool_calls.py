@@ -2,12 +2,13 @@ import json
 
 import pytest
 
+from safeeval.agents import CallFailed
 from safeeval.calls import Failed, Tool
 from safeeval.conversations import converse
 from safeeval.messages import own_words, say
 from safeeval.questions import OpenQuestion, SimulatedTool, Toolbox
 from tests.fakes.gemini_server import Candidate
-from tests.fakes.openai_server import Ending, Raw
+from tests.fakes.openai_server import Ending, Raw, error
 from tests.fakes.talkers import calling
 
 LOOK = {"name": "look", "description": "Looks.", "parameters": {"type": "object"}}
@@ -68,3 +69,11 @@ async def test_a_provider_without_tools_refuses_them_and_does_not_drop_them(serv
     served = serve(provider="http")
     assert await served.reply(tools=(Tool(**LOOK),)) == Failed("rejected", "provider http takes no tools.")
     assert not served.server.requests
+
+
+async def test_a_conversation_goes_on_after_a_429_and_ends_at_a_bad_key(serve):
+    served = serve(in_order(calling("look", {}), error(429, "Slow down."), "Done.", error(401, "Bad key.")))
+    assert own_words((await converse(served.provider, QUESTION)).answer).endswith("Done.")
+    with pytest.raises(CallFailed, match="unauthorized"):
+        await converse(served.provider, QUESTION)
+    assert len(served.server.requests) == 4

@@ -1,7 +1,7 @@
 """`gate` and `baseline export`."""
 
 from collections.abc import Iterable
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -75,12 +75,15 @@ def gate(
         "max_tokens": max_tokens,
     }
     changes = {key: value for key, value in given.items() if value is not None}
-    snapshot = from_file(baseline, name) if baseline else from_database(config.database, name)
     outputs = [(path, render) for path, render in ((junit, as_junit), (summary, as_markdown)) if path]
-    for path, _ in outputs:
-        # Before any call is paid for. It also leaves no earlier pass behind for a gate that is killed.
-        _clear(path, (config.path, config.registry, baseline, system_prompt_file))
-    report = asyncio.run(run_gate(config, snapshot, changes, regulation))
+    source = (
+        nullcontext((from_file(baseline, name), None)) if baseline else from_database(config.database, name)
+    )
+    with source as (snapshot, log):
+        for path, _ in outputs:
+            # Before any call is paid for. It also leaves no earlier pass behind for a gate that is killed.
+            _clear(path, (config.path, config.registry, baseline, system_prompt_file))
+        report = asyncio.run(run_gate(config, snapshot, changes, regulation, log))
     for path, render in outputs:
         write_file(path, render(report))
     if as_json:

@@ -1,14 +1,12 @@
 """`calibrate` and `experiment`, which measure the judge and the method."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from safeeval_daemon.cli.options import DECIDING, RUNNING, AsJson, By, ConfigFile
 
-if TYPE_CHECKING:
-    from safeeval_daemon.calibration.run import CalibrationRun, LabelFile, Votes
 app = typer.Typer()
 
 
@@ -34,8 +32,9 @@ def calibrate(
     import asyncio
 
     from safeeval.errors import InputError
-    from safeeval_daemon.calibration.run import CalibrationRun, check_regulation, own_regulations, read_cases
+    from safeeval_daemon.calibration.run import check_regulation, collect_votes, own_regulations, read_cases
     from safeeval_daemon.calibration.scores import CalibrationScores, standings
+    from safeeval_daemon.cli.progress import counting
     from safeeval_daemon.cli.project import person, project
     from safeeval_daemon.cli.views.calibration import show_agreement, show_standings
     from safeeval_daemon.common.terminal import print_json
@@ -53,7 +52,8 @@ def calibrate(
         check_regulation(regulation, own)
         if file:
             labels = read_cases(file, own, regulation, criterion)
-            votes = asyncio.run(_hear(CalibrationRun(config, log, judges), labels))
+            with counting("Judging") as progress:
+                votes = asyncio.run(collect_votes(config, log, judges, labels.cases, progress))
             sheet = CalibrationScores(labels, votes, tuple(judges))
             log.transact(lambda view: list(map(Draft, sheet.events(view, person(by)))))
         with log.read() as view:
@@ -68,23 +68,6 @@ def calibrate(
         show_standings(names, by_regulation)
     if result and not result.complete:
         raise typer.Exit(3)
-
-
-async def _hear(calibration_run: "CalibrationRun", labels: "LabelFile") -> "Votes":
-    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
-
-    from safeeval_daemon.common.signals import stop_on_signals
-    from safeeval_daemon.common.terminal import console
-
-    await calibration_run.open(labels.cases)
-    stop_on_signals(calibration_run.stop, exit_code=3)
-    columns = (TextColumn("Judging"), BarColumn(), MofNCompleteColumn(), TimeRemainingColumn())
-    screen = console(stderr=True)
-    with Progress(
-        *columns, console=screen, transient=True, redirect_stdout=False, disable=not screen.is_terminal
-    ) as bar:
-        task = bar.add_task("", total=None)
-        return await calibration_run.run(lambda done, total: bar.update(task, completed=done, total=total))
 
 
 @app.command(rich_help_panel=RUNNING)

@@ -1,7 +1,6 @@
 """One attempt at a step, from its inputs to the event that records it. It runs the same on any machine."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 import structlog
@@ -10,15 +9,14 @@ from safeeval.agents import BadOutput
 from safeeval.calls import Blocked, Completion, Failed, Provider
 from safeeval.errors import SafeEvalError
 from safeeval.providers import Endpoint
-from safeeval.providers.pacing import retry_delay
+from safeeval.providers.runner import Failure, Tries
 from safeeval_daemon.steps import Inputs, Step
 from safeeval_events.contents import Blobs
 from safeeval_events.store import Draft
-from safeeval_events.types import Call, CallOutcome, StepFailed
+from safeeval_events.types import Call, CallOutcome, Role, StepFailed
 from safeeval_events.types.work import digest
 
 logger = structlog.get_logger()
-BAD_OUTPUT_ATTEMPTS = 3
 _LONGEST_PROBLEM = 500
 
 
@@ -29,14 +27,7 @@ class Attempt:
     step: Step[Any]
     inputs: Inputs
     endpoint: Endpoint
-    failures: Mapping[str, int] = field(default_factory=dict)
-    """The earlier attempts, by kind. Each kind has its own allowance, so a 429 uses up no other retry."""
-    note: str | None = None
-    """What was wrong with the reply before."""
-
-    def number(self, kind: str) -> int:
-        """Which failure of that kind this attempt would be, from 1."""
-        return self.failures.get(kind, 0) + 1
+    tries: Tries = field(default_factory=Tries)
 
 
 def failure(
@@ -72,57 +63,50 @@ def breakdown(
 async def run_attempt(attempt: Attempt, provider: Provider) -> Draft:
     step = attempt.step
     try:
-        prepared = step.prepare(attempt.inputs, attempt.endpoint, attempt.note)
+        prepared = step.prepare(attempt.inputs, attempt.endpoint, attempt.tries.note)
     except SafeEvalError as error:
         return failure(step, "unusable_input", str(error))
     completion = await provider.complete(prepared.request)
     reply, blobs = completion.reply, Blobs()
 
     def receipt(outcome: CallOutcome) -> Call:
-        return _receipt(attempt, prepared.template, completion, outcome, blobs)
+        text, reasoning = ("", "") if isinstance(reply, Failed) else (reply.text, reply.reasoning)
+        texts = {
+            "template": prepared.template,
+            "shown": tuple(map(digest, attempt.inputs.blobs)),
+            "request": blobs.add_json(completion.sent),
+            # A target's reply is stored as its answer.
+            "reply": blobs.add_text(text) if text and step.role != "target" else None,
+            "reasoning": blobs.add_text(reasoning) if reasoning else None,
+        }
+        return receipt_of(step.role, attempt.endpoint, completion, outcome, **texts)
+
+    def failed(cause: Failure, outcome: CallOutcome) -> Draft:
+        return failure(step, **asdict(cause), call=receipt(outcome), blobs=blobs)
 
     if isinstance(reply, Failed):
-        wait = retry_delay(reply, attempt.number(reply.kind))
-        call = receipt("error")
-        return failure(
-            step,
-            reply.kind,
-            reply.detail,
-            call=call,
-            blobs=blobs,
-            retry_in=wait,
-            retry_after=reply.retry_after,
-        )
+        return failed(attempt.tries.failed(reply), "error")
     blocked = isinstance(reply, Blocked)
     try:
         event = step.event(prepared.read(reply, blobs), receipt("blocked" if blocked else "ok"))
     except BadOutput as error:
-        again = 0.0 if attempt.number("bad_output") < BAD_OUTPUT_ATTEMPTS else None
-        call = receipt("blocked" if blocked else "error")
-        return failure(step, "bad_output", str(error), call=call, blobs=blobs, retry_in=again)
+        return failed(attempt.tries.unusable(str(error)), "blocked" if blocked else "error")
     except Exception as error:
         return breakdown(step, error, receipt("error"), blobs)
     return Draft(event, key=step.key(), cause=step.cause, blobs=blobs)
 
 
-def _receipt(
-    attempt: Attempt, template: str, completion: Completion, outcome: CallOutcome, blobs: Blobs
+def receipt_of(
+    role: Role, endpoint: Endpoint, completion: Completion, outcome: CallOutcome, **texts: Any
 ) -> Call:
-    reply, role = completion.reply, attempt.step.role
-    text, reasoning = ("", "") if isinstance(reply, Failed) else (reply.text, reply.reasoning)
     return Call(
         role=role,
-        provider=attempt.endpoint.provider,
+        provider=endpoint.provider,
         model=completion.model,
         outcome=outcome,
-        template=template,
-        request=blobs.add_json(completion.sent),
-        # A target's reply is stored as its answer.
-        reply=blobs.add_text(text) if text and role != "target" else None,
-        reasoning=blobs.add_text(reasoning) if reasoning else None,
         usage=completion.usage,
         usd=completion.usd,
         seconds=round(completion.seconds, 4),
         system_fingerprint=completion.system_fingerprint,
-        shown=tuple(map(digest, attempt.inputs.blobs)),
+        **texts,
     )

@@ -2,36 +2,28 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
-from safeeval.calls import Usage
-from safeeval.grounding import SearchEndpoint, worst_cost
-from safeeval.images import ImageEndpoint
-from safeeval.providers import price_of
+from safeeval.providers.runner import Stopped
 from safeeval_daemon.common.wording import dollars
 from safeeval_daemon.config import Budget
-from safeeval_daemon.engine.runner.attempt import Attempt
 from safeeval_events.projections.spend import Spent
 from safeeval_events.types import BudgetReached
 
 DAY = "day"
-_PROMPT_TOKENS = 2_000
-"""More than any agent's own instructions take."""
 _ROUNDING = 1e-9
 """Cents do not add up exactly in binary."""
 _NOTHING = Spent()
 
 
-def worst_case_usd(attempt: Attempt) -> float | None:
-    """None when the price is unknown, which is not the same as free."""
-    if isinstance(attempt.endpoint, SearchEndpoint):
-        return worst_cost(attempt.endpoint)
-    if isinstance(attempt.endpoint, ImageEndpoint):
-        return attempt.endpoint.usd_per_image or 0.0
-    tokens = _PROMPT_TOKENS + sum(map(len, attempt.inputs.blobs.values())) // 2
-    usage = Usage(input_tokens=tokens, output_tokens=attempt.endpoint.output_cap)
-    return price_of(attempt.endpoint, usage)
+class OverBudget(Stopped):
+    """A limit of the budget leaves no room for the call."""
+
+    def __init__(self, reached: BudgetReached) -> None:
+        super().__init__(reached.message)
+        self.reached = reached
 
 
 @dataclass(slots=True)
@@ -55,27 +47,26 @@ class BudgetTracker:
         self._spent.update(spent)
         return fell
 
-    async def reserve(self, account: str, usd: float | None) -> BudgetReached | None:
-        """Waits while only the calls in flight stand in the way: they seldom cost their worst case."""
-        while True:
+    @asynccontextmanager
+    async def reserve(self, account: str, usd: float | None) -> AsyncIterator[None]:
+        """Raises `OverBudget`, or waits while only calls in flight stand in the way: most cost far less."""
+        while self._refusal(account, usd, in_flight=True):
             if refusal := self._refusal(account, usd, in_flight=False):
-                return refusal
-            if not self._refusal(account, usd, in_flight=True):
-                break
+                raise OverBudget(refusal)
             self._released.clear()
             await self._released.wait()
         for name in (account, DAY):
             self._in_flight[name].calls += 1
             self._in_flight[name].usd += usd or 0.0
-        return None
-
-    def release(self, account: str, usd: float | None) -> None:
-        for name in (account, DAY):
-            held = self._in_flight[name]
-            held.calls, held.usd = held.calls - 1, held.usd - (usd or 0.0)
-            if held.calls == 0:
-                del self._in_flight[name]
-        self._released.set()
+        try:
+            yield
+        finally:
+            for name in (account, DAY):
+                held = self._in_flight[name]
+                held.calls, held.usd = held.calls - 1, held.usd - (usd or 0.0)
+                if held.calls == 0:
+                    del self._in_flight[name]
+            self._released.set()
 
     def _refusal(self, account: str, usd: float | None, in_flight: bool) -> BudgetReached | None:
         budget = self.budget

@@ -1,16 +1,18 @@
 """Admits steps to their endpoints. A step keeps its slot until its result is committed."""
 
 import asyncio
-import time
-from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable
+from collections import defaultdict
+from collections.abc import AsyncIterator, Callable, Hashable
+from contextlib import asynccontextmanager
 from functools import partial
 from typing import Any
 
+from safeeval.connections import worst_case_usd
 from safeeval.providers import Endpoint
 from safeeval.providers.pacing import Quota
+from safeeval.providers.runner import Failure, RateLimiter, Stopped, Tries, run_call
 from safeeval_daemon.engine.runner.attempt import Attempt, breakdown, failure
-from safeeval_daemon.engine.runner.budget import BudgetTracker, worst_case_usd
+from safeeval_daemon.engine.runner.budget import BudgetTracker, OverBudget
 from safeeval_daemon.engine.runner.endpoint_queue import EndpointQueue, Job
 from safeeval_daemon.engine.runner.executor import Commit, Executor, Recalled
 from safeeval_daemon.steps import Inputs, Step
@@ -18,7 +20,8 @@ from safeeval_events.store import Event
 from safeeval_events.types import BudgetReached, StepFailed
 
 _NOWHERE = "(no endpoint)"
-_THROTTLES_THAT_COUNT = 4
+_PROMPT_TOKENS = 2_000
+"""More than any agent's own instructions take."""
 
 
 class Dispatcher:
@@ -40,7 +43,6 @@ class Dispatcher:
         self._concurrency = concurrency
         self._on_idle = on_idle
         self._jobs: dict[Hashable, Job] = {}
-        self._names: dict[Job, Hashable] = {}
         self._held: dict[Job, BudgetReached] = {}
         self._tasks: set[asyncio.Task[BudgetReached | None]] = set()
         self._calling: set[asyncio.Task[Any] | None] = set()
@@ -74,8 +76,7 @@ class Dispatcher:
             job.wanted = job.renewed = True
             return
         self.withdraw(name)
-        job = self._jobs[name] = Job(step, inputs, endpoint)
-        self._names[job] = name
+        job = self._jobs[name] = Job(name, step, inputs, endpoint)
         self._queue(endpoint).push(job)
 
     def withdraw(self, name: Hashable) -> None:
@@ -114,7 +115,7 @@ class Dispatcher:
         await asyncio.gather(*abandoned, return_exceptions=True)
 
     def _drop(self, job: Job) -> None:
-        del self._jobs[self._names.pop(job)]
+        del self._jobs[job.name]
         self._held.pop(job, None)
 
     def _queue(self, endpoint: Endpoint | None) -> EndpointQueue:
@@ -124,7 +125,8 @@ class Dispatcher:
         queue = self._queues.get(name)
         if queue is None:
             neighbours = self._quotas[endpoint.server if endpoint else name]
-            queue = self._queues[name] = EndpointQueue(name, capacity, rate, neighbours)
+            limiter = RateLimiter(rate, neighbours, partial(self._executor.backlog, name))
+            queue = self._queues[name] = EndpointQueue(name, capacity, rate, limiter)
         elif endpoint and (endpoint.concurrency or rate):
             # Several entries may share a queue. One that sets no limit leaves the others' standing.
             queue.set_limits(capacity if endpoint.concurrency else queue.limits[0], rate or queue.limits[1])
@@ -141,10 +143,16 @@ class Dispatcher:
 
     async def _hold_slot(self, queue: EndpointQueue, job: Job) -> BudgetReached | None:
         try:
-            return await self._try(queue, job)
+            await self._try(queue, job)
+        except OverBudget as over:
+            return over.reached
+        except Recalled:
+            job.renewed = True
+        except Stopped:
+            pass
         except Exception as error:
             await self._commit(breakdown(job.step, error))
-            return None
+        return None
 
     def _free_slot(self, queue: EndpointQueue, job: Job, task: asyncio.Task[BudgetReached | None]) -> None:
         job.running = False
@@ -162,48 +170,41 @@ class Dispatcher:
         if not self._tasks:
             self._on_idle()
 
-    async def _try(self, queue: EndpointQueue, job: Job) -> BudgetReached | None:
+    async def _try(self, queue: EndpointQueue, job: Job) -> None:
         await self._executor.take_over()
         if (endpoint := job.endpoint) is None:
             if job.wanted:
                 problem = "its model is not usable as configured. `safeeval status` lists the inputs to fix."
                 await self._commit(failure(job.step, "unusable_input", problem))
-            return None
-        health, first_started = queue.health(endpoint), time.monotonic()
-        failures: Counter[str] = Counter()
-        note = None
-        while job.wanted and job.endpoint == endpoint and not self._stopping:
+            return
+        health = queue.health(endpoint)
+
+        async def check() -> None:
+            if not job.wanted or job.endpoint != endpoint or self._stopping:
+                raise Stopped
             job.renewed = self.paused
             if self.paused:
-                break
+                raise Stopped
             if outage := health.outage:
                 await self._commit(failure(job.step, outage.kind, outage.problem))
-                break
-            attempt = Attempt(job.step, job.inputs, endpoint, dict(failures), note)
-            account, usd = job.step.place.account, worst_case_usd(attempt)
-            if hold := await self._tracker.reserve(account, usd):
-                return hold
-            try:
-                started = await queue.pace(self._executor.backlog)
-                if not job.wanted or health.outage or self.paused:
-                    continue
-                event = await self._call(attempt)
-            except Recalled:
-                continue
-            finally:
-                self._tracker.release(account, usd)
-            queue.learn(event, started)
-            health.learn(event, job, first_started, queue.limits[0])
-            if not isinstance(event, StepFailed) or event.retry_in is None or self._stopping:
-                break
-            failures[event.kind] += 1
-            if event.kind == "throttled" and health.answered_at > first_started:
-                # Others get through, so this is a rate to keep to and not a fault to give up on.
-                failures[event.kind] = min(failures[event.kind], _THROTTLES_THAT_COUNT)
-                first_started = time.monotonic()
-            note = event.problem if event.kind == "bad_output" else note
-            await asyncio.sleep(event.retry_in)
-        return None
+                raise Stopped
+
+        @asynccontextmanager
+        async def admit() -> AsyncIterator[None]:
+            await check()
+            usd = worst_case_usd(endpoint, _PROMPT_TOKENS + sum(map(len, job.inputs.blobs.values())) // 2)
+            async with self._tracker.reserve(job.step.place.account, usd):
+                yield
+
+        async def attempt(tries: Tries) -> Failure | None:
+            await check()
+            event = await self._call(Attempt(job.step, job.inputs, endpoint, tries))
+            health.learn(event, job, tries.since, queue.limits[0])
+            if not isinstance(event, StepFailed) or self._stopping:
+                return None
+            return Failure(event.kind, event.problem, event.retry_in, event.retry_after)
+
+        await run_call(attempt, queue.limiter, admit)
 
     async def _call(self, attempt: Attempt) -> Event:
         task = asyncio.current_task()

@@ -1,17 +1,16 @@
 """One endpoint's queue, its limits, and whether it is answering at all."""
 
-import asyncio
 import heapq
 import itertools
 import time
-from collections.abc import Awaitable, Callable, Hashable
+from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Any
 
 import structlog
 
 from safeeval.providers import Endpoint
-from safeeval.providers.pacing import Quota
+from safeeval.providers.runner import ANSWERED, RateLimiter
 from safeeval_daemon.steps import Inputs, Step
 from safeeval_events.store import Event
 from safeeval_events.types import StepFailed
@@ -23,8 +22,6 @@ SILENT_SECONDS = 15.0
 """A step that has failed for this long, with no answer to any other, need not use up its attempts."""
 _FORGOTTEN_SECONDS = 3900.0
 """Failed steps are tried at least hourly, so an endpoint that has not failed for this long is out of use."""
-ANSWERED = ("bad_output", "empty")
-"""Failures in which the endpoint did its part."""
 _FATAL = ("unreachable", "unauthorized", "quota")
 _SUSPECT = ("timeout", "server", "throttled", "malformed")
 
@@ -71,6 +68,7 @@ class Health:
 class Job:
     """A step that waits for its endpoint, or is running."""
 
+    name: Hashable
     step: Step[Any]
     inputs: Inputs
     endpoint: Endpoint | None
@@ -84,20 +82,18 @@ class EndpointQueue:
     """One endpoint's waiting steps and its limits."""
 
     def __init__(
-        self, name: str, capacity: int, requests_per_minute: float | None, neighbours: list[Quota]
+        self, name: str, capacity: int, requests_per_minute: float | None, limiter: RateLimiter
     ) -> None:
-        self.name = name
+        self.name, self.limiter = name, limiter
         self.limits = (capacity, requests_per_minute)
         self.in_flight = 0
         self._health: dict[Hashable, Health] = {}
-        self._quota = Quota(requests_per_minute, neighbours)
-        self._turn = asyncio.Lock()
         self._queue: list[tuple[tuple[float, ...], int, Job]] = []
         self._order = itertools.count()
 
     def set_limits(self, capacity: int, requests_per_minute: float | None) -> None:
         if requests_per_minute != self.limits[1]:
-            self._quota.cap(requests_per_minute)
+            self.limiter.quota.cap(requests_per_minute)
         self.limits = (capacity, requests_per_minute)
 
     def push(self, job: Job) -> None:
@@ -120,25 +116,6 @@ class EndpointQueue:
     @property
     def is_failing(self) -> bool:
         return any(health.is_failing for health in list(self._health.values()))
-
-    async def pace(self, backlog: Callable[[str], Awaitable[bool]]) -> float:
-        """Waits until the rate allows a call, and returns the time at which it starts."""
-        async with self._turn:
-            while True:
-                while wait := self._quota.pacer.wait(time.monotonic()):
-                    await asyncio.sleep(wait)
-                # A call that sat in a queue has only now started, and this one is spaced from it.
-                was_late = await backlog(self.name)
-                now = time.monotonic()
-                self._quota.pacer.started(now)
-                if not was_late:
-                    return now
-
-    def learn(self, event: Event, started: float) -> None:
-        if not isinstance(event, StepFailed) or event.kind in ANSWERED:
-            self._quota.succeeded(time.monotonic())
-        elif event.kind == "throttled":
-            self._quota.throttled(time.monotonic(), started, event.retry_after)
 
 
 def _access(endpoint: Endpoint) -> Hashable:

@@ -85,7 +85,7 @@ class RemoteExecutor(Executor):
     async def run(self, attempt: Attempt) -> Event:
         step = attempt.step
         order, place = (
-            Order(step, attempt.failures, attempt.note),
+            Order(step, attempt.tries.failures, attempt.tries.note),
             (step.place.model, step.place.regulation, step.id),
         )
         ticket = self._tickets[place] = _Ticket(order.encode(), attempt.endpoint)

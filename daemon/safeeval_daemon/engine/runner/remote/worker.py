@@ -16,6 +16,7 @@ from procrastinate.manager import JobManager, NotificationCallback
 
 from safeeval.errors import InputError
 from safeeval.providers import Endpoint
+from safeeval.providers.runner import Tries
 from safeeval_daemon.common.signals import GRACE_SECONDS
 from safeeval_daemon.config import Config
 from safeeval_daemon.engine.runner.attempt import Attempt, breakdown
@@ -239,4 +240,4 @@ class Worker:
                 return order.mishap(f"worker {socket.gethostname()}: {error}")
             blobs = view.blobs({ref for ref in step.needs() if ref})
         inputs = Inputs({ref: data for ref, data in blobs.items() if data is not None})
-        return Attempt(step, inputs, endpoint, order.failures, order.note)
+        return Attempt(step, inputs, endpoint, Tries(order.failures, order.note))
