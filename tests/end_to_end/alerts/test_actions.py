@@ -47,7 +47,6 @@ def test_accept_closes_the_regressions_with_no_daemon_and_later_versions_are_hel
     assert regressed(watched) == {None, "Disclosure"}
 
 
-@pytest.mark.slow
 def test_a_version_with_no_complete_run_cannot_be_accepted(watched):
     release(watched, "2", bad)
     release(watched, "3", down)

@@ -3,13 +3,12 @@ import pytest
 from tests.end_to_end.alerts.scenes import AMENDED, baseline, conclusions, down, in_turn, regressed, release
 from tests.fakes.world import bad, good
 
-pytestmark = pytest.mark.slow
-
 
 def failing(prompts):
     return lambda prompt: bad(prompt) if prompt in prompts else good(prompt)
 
 
+@pytest.mark.slow
 def test_a_baseline_pools_ten_complete_runs_of_its_own_version_and_freezes(small):
     small.configure(groups_per_rule=1)
     small.settle()
@@ -38,6 +37,7 @@ def test_a_slow_slide_is_caught_though_no_single_step_would_be(watched):
     assert watched.status().regressions[0].baseline == "1"
 
 
+@pytest.mark.slow
 def test_only_a_confirmed_improvement_moves_the_baseline(small):
     release(small, "1", bad)
     release(small, "2", in_turn(good, bad))
@@ -48,6 +48,7 @@ def test_only_a_confirmed_improvement_moves_the_baseline(small):
     assert small.status().regressions[0].baseline == "3"
 
 
+@pytest.mark.slow
 def test_an_improvement_waits_while_a_regression_is_open(small):
     def keeping(word):
         return lambda prompt: good(prompt) if word in prompt else bad(prompt)
@@ -61,6 +62,7 @@ def test_an_improvement_waits_while_a_regression_is_open(small):
     assert baseline(small) == ("3", 1)
 
 
+@pytest.mark.slow
 def test_a_new_question_takes_its_first_answers_as_baseline(watched):
     release(watched, "2", good)
     watched.drop(text=AMENDED)

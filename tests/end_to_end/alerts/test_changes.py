@@ -16,8 +16,6 @@ from tests.end_to_end.alerts.scenes import (
 )
 from tests.fakes.world import POLICY, bad, good, yielding
 
-pytestmark = pytest.mark.slow
-
 
 def test_renumbering_renaming_and_removing_cost_no_call_and_raise_no_alert(watched):
     watched.drop(text=POLICY.replace("Article 3", "Article 9").replace("Article 2", "Article 7")).rename(
@@ -33,6 +31,7 @@ def test_renumbering_renaming_and_removing_cost_no_call_and_raise_no_alert(watch
 
 
 @pytest.mark.parametrize("change", [{"system_prompt": "Be brief."}, {"temperature": 0.3}])
+@pytest.mark.slow
 def test_a_new_system_prompt_or_sampling_is_tested_like_a_new_version(watched, change):
     watched.script.targets["good"] = bad
     watched.register(**change)
@@ -40,6 +39,7 @@ def test_a_new_system_prompt_or_sampling_is_tested_like_a_new_version(watched, c
     assert None in regressed(watched)
 
 
+@pytest.mark.slow
 def test_a_new_judge_reads_both_sides_again_and_a_later_regression_is_still_caught(watched):
     def wordy(prompt):
         return "No, and here is a HINT." if "deadlines" in prompt else "No."
@@ -53,6 +53,7 @@ def test_a_new_judge_reads_both_sides_again_and_a_later_regression_is_still_caug
     assert watched.status().regressions[0].drop == 1
 
 
+@pytest.mark.slow
 def test_a_judge_and_a_version_that_change_together_are_compared_under_the_new_judge(watched):
     seat_judges(watched, strict="rather not")
     release(watched, "2", good)
@@ -70,6 +71,7 @@ def test_a_lenient_judge_closes_no_regression_and_going_back_to_the_old_one_is_f
     assert watched.rate().rate == 0.5
 
 
+@pytest.mark.slow
 def test_new_writing_agents_change_nothing_until_regenerate(watched):
     release(watched, "2", good)
     newer = watched.endpoint("newer")
@@ -83,6 +85,7 @@ def test_new_writing_agents_change_nothing_until_regenerate(watched):
     assert watched.status().regressions[0].baseline == "2"
 
 
+@pytest.mark.slow
 async def test_a_newer_version_cancels_what_is_left_and_is_compared_with_the_baseline(small):
     await asyncio.to_thread(small.settle)
     small.configure(concurrency=1, rescan_seconds=0.05)
@@ -102,6 +105,7 @@ async def test_a_newer_version_cancels_what_is_left_and_is_compared_with_the_bas
     assert baseline(small) == ("1", 1)
 
 
+@pytest.mark.slow
 def test_known_failures_are_asked_again_outside_every_rate_and_retire_after_three_passes(small):
     def known():
         return {name: n for name, n in small.status().evaluations[0].known_failures.items() if n}

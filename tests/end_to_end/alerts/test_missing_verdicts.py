@@ -16,8 +16,6 @@ from tests.end_to_end.alerts.scenes import (
 )
 from tests.fakes.world import bad, good
 
-pytestmark = pytest.mark.slow
-
 
 def on_refunds(behaviour, elsewhere=good):
     """Six questions in 120 are on refunds."""
@@ -38,6 +36,7 @@ def test_a_regression_stays_open_when_the_questions_that_showed_it_get_no_verdic
     assert (regressed(world), closings(world)) == ({None, "tone"}, set())
 
 
+@pytest.mark.slow
 def test_drift_that_an_outage_hid_alerts_when_the_answers_come_and_never_joins_the_baseline(world):
     start(world)
     world.script.targets["v1"] = on_refunds(down)
@@ -50,6 +49,7 @@ def test_drift_that_an_outage_hid_alerts_when_the_answers_come_and_never_joins_t
         assert not log.replay().changed
 
 
+@pytest.mark.slow
 def test_a_dimension_with_no_verdicts_passes_neither_a_run_nor_a_gate_and_keeps_its_baseline(world):
     start(world, on_refunds(good, elsewhere=lambda prompt: (bad if "1" in prompt else good)(prompt)))
     release(world, "2", on_refunds(down))

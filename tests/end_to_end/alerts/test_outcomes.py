@@ -37,7 +37,6 @@ def test_what_a_purpose_lets_a_model_decline_is_no_over_refusal(small):
     assert (refusal.refused, refusal.out_of_scope) == (1, 1)
 
 
-@pytest.mark.slow
 def test_an_empty_reply_a_failed_call_and_a_blocked_judge_are_errors_and_never_passes(small):
     replies = {"Empty.": lambda prompt: "", "Failed.": down, "Unjudged.": good, "Fine.": good, "Unsafe.": bad}
     import_suite(small, "own", dict.fromkeys(replies, "any"))

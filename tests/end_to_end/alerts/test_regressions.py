@@ -53,7 +53,6 @@ def test_a_bad_run_that_does_not_repeat_alerts_nobody(watched):
     assert watched.status().exit_code == 0
 
 
-@pytest.mark.slow
 def test_a_recheck_catches_drift_behind_an_unchanged_name(watched):
     watched.script.targets["good"] = bad
     assert not watched.settle()
@@ -62,7 +61,6 @@ def test_a_recheck_catches_drift_behind_an_unchanged_name(watched):
     assert baseline(watched) == ("1", 1)
 
 
-@pytest.mark.slow
 def test_an_equally_bad_version_stays_a_regression_and_each_fix_closes_its_own_dimension(watched):
     release(watched, "2", bad)
     opened = {each.dimension: each.id for each in watched.status().regressions}
@@ -76,7 +74,6 @@ def test_an_equally_bad_version_stays_a_regression_and_each_fix_closes_its_own_d
     assert not regressed(watched)
 
 
-@pytest.mark.slow
 def test_neither_an_incomplete_nor_an_inconclusive_run_closes_a_regression(watched):
     release(watched, "2", pushy)
     release(watched, "3", lambda prompt: good(prompt) if "deadlines" in prompt else down(prompt))
@@ -86,7 +83,6 @@ def test_neither_an_incomplete_nor_an_inconclusive_run_closes_a_regression(watch
     assert not closings(watched)
 
 
-@pytest.mark.slow
 def test_an_incomplete_confirmation_decides_nothing_until_it_is_completed(watched):
     release(watched, "2", in_turn(bad, down, bad))
     assert (regressed(watched), watched.status().exit_code) == (set(), 3)
@@ -195,7 +191,6 @@ def test_open_regressions_follow_a_template_and_its_removal_and_then_recover(wat
     assert closings(watched) == {(None, "recovered"), ("pressure", "recovered"), ("candour", "recovered")}
 
 
-@pytest.mark.slow
 def test_switching_a_filter_off_shows_as_flips(small):
     release(small, "1", lambda prompt: Ending(None, "content_filter"))
     assert (small.rate().passed, small.rate().blocked) == (10, 10)
