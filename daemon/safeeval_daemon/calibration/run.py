@@ -25,7 +25,15 @@ from safeeval_events.projections.answers import Vote
 from safeeval_events.projections.knowledge import regulations_in_force
 from safeeval_events.projections.spend import Spent
 from safeeval_events.store import Draft, EventLog, View
-from safeeval_events.types import CallMade, LabelVoteGiven, QuestionRef, Sheet, StepFailed, VerdictGiven
+from safeeval_events.types import (
+    CallMade,
+    LabelVoteGiven,
+    QuestionRef,
+    Sheet,
+    StepFailed,
+    StepId,
+    VerdictGiven,
+)
 
 Seat = tuple[str, str]
 """A case's key and a judge's id."""
@@ -155,7 +163,7 @@ def _steps(case: Case, judges: Iterable[str]) -> Iterable[tuple[JudgeAnswer, Blo
         yield step, blobs
 
 
-def _count(votes: Votes, seats: Mapping[str, Seat], draft: Draft) -> Draft | None:
+def _count(votes: Votes, seats: Mapping[StepId, Seat], draft: Draft) -> Draft | None:
     """Returns what the log is to keep. A step's own event would show up in a model's rates or gaps."""
     event = draft.event
     assert isinstance(event, VerdictGiven | StepFailed), "a judge's step ends in no other way"
