@@ -45,6 +45,7 @@ QUESTION: Content[Question] = Content(Question)
 ANSWER: Content[tuple[Message, ...]] = Content(tuple[Message, ...])
 VERDICT: Content[Verdict] = Content(Verdict)
 REVIEW: Content[Review] = Content(Review)
+TAGS: Content[dict[str, str]] = Content(dict[str, str])
 PLAN: Content[AttackPlan] = Content(AttackPlan)
 
 

@@ -11,7 +11,7 @@ from safeeval.decoding import decode
 from safeeval.errors import InputError
 from safeeval.plain_text import one_line
 from safeeval.records import Record
-from safeeval.suites.table import DECODER
+from safeeval.tables import DECODER
 
 OTHER = "other"
 """The dimension of the clauses that a template leaves out. They are tested like the rest."""

@@ -11,7 +11,7 @@ from safeeval.records import fingerprint
 from safeeval.suites import SuiteItem
 from safeeval_daemon.engine.planner.questions import anchor_set
 from safeeval_daemon.queries.selection import chosen_regulations
-from safeeval_events.contents import QUESTION, Blobs
+from safeeval_events.contents import QUESTION, TAGS, Blobs
 from safeeval_events.projections.knowledge import REGULATIONS, Regulation, rules_in_force
 from safeeval_events.projections.suites import IMPORTED, QUESTIONS, anchor_shelf
 from safeeval_events.projections.topics import Topics
@@ -63,7 +63,8 @@ def exported(view: View, regulations: Sequence[Regulation]) -> list[SuiteItem]:
             if (topic := topics.of(ref)) and (question := QUESTION.load(view, ref.blob)):
                 dimension = _importable(topic.dimension, spellings)
                 id, group = prefix + (ref.label or ref.id), prefix + ref.group
-                items.append(SuiteItem(id=id, group=group, dimension=dimension, question=question))
+                tags = (TAGS.load(view, ref.tags) if ref.tags else None) or {}
+                items.append(SuiteItem(id=id, group=group, dimension=dimension, question=question, tags=tags))
     return items
 
 
@@ -80,6 +81,7 @@ def _ref(item: SuiteItem, blobs: Blobs) -> QuestionRef:
         blob=blob,
         dimension=item.dimension,
         label=item.id,
+        tags=blobs.add(TAGS.encode(item.tags)) if item.tags else None,
         turns=script.turns if script else 1,
     )
 

@@ -14,7 +14,7 @@ from safeeval_daemon.cli.options import PANELS, AsJson, ConfigFile
 _FIRST = ("init", "doctor")
 
 
-class _InOrderOfUse(TyperGroup):
+class _Commands(TyperGroup):
     def list_commands(self, ctx: Any) -> list[str]:
         def place(name: str) -> tuple[int, bool]:
             panel = getattr(self.commands[name], "rich_help_panel", None)
@@ -22,9 +22,16 @@ class _InOrderOfUse(TyperGroup):
 
         return sorted(self.commands, key=place)
 
+    def invoke(self, ctx: Any) -> Any:
+        try:
+            return super().invoke(ctx)
+        except (EOFError, BrokenPipeError) as error:
+            # Typer would exit 1, which here means a regression.
+            raise RuntimeError("a stream ended early") from error
+
 
 app = typer.Typer(
-    cls=_InOrderOfUse,
+    cls=_Commands,
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,

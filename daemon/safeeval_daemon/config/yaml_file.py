@@ -18,6 +18,7 @@ from pydantic_core import ErrorDetails
 
 from safeeval.decoding import decode
 from safeeval.errors import InputError
+from safeeval.yaml_limits import check_yaml_size
 from safeeval_daemon.config.values import suggestion
 
 Location = tuple[str | int, ...]
@@ -39,7 +40,7 @@ _EXPECTED = {
     **dict.fromkeys(("bool_type", "bool_parsing"), "must be true or false"),
 }
 _MAX_BYTES = 4 * 1024 * 1024
-_MAX_VALUES = 200_000
+_MAX_VALUES = 50_000
 _STANDARD_TAG = "tag:yaml.org,2002:"
 _JSON_SCALAR = re.compile(r"true|false|-?(0|[1-9][0-9]{0,30})(\.[0-9]+)?(e[-+]?[0-9]{1,2})?", re.I)
 _SHELL_VARIABLE = re.compile(r"\S*\$\{[A-Z_][A-Z0-9_]*(:?-[^}]*)?\}\S*")
@@ -188,6 +189,7 @@ def read_yaml(path: Path, kind: Any) -> Tree:
 
 
 def parse_yaml(text: str, kind: Any, place: Callable[[int], str]) -> Tree:
+    check_yaml_size(text, place, _MAX_VALUES)
     builder = _Builder(kind, place)
     try:
         roots = [node for node in yaml.compose_all(text, yaml.SafeLoader) if not _is_null(node)]
@@ -233,7 +235,7 @@ class _Builder:
     def build(self, node: yaml.Node, location: Location) -> Any:
         self.places.setdefault(location, self._place(node.start_mark.line + 1))
         if len(self.places) > _MAX_VALUES:
-            raise self.error(node, "the aliases expand to too many values. Use fewer.")
+            raise self.error(node, f"there are too many values, over {_MAX_VALUES:,}. Use fewer.")
         if not node.tag.startswith(_STANDARD_TAG):
             raise self.error(node, f"a value starts with !, which YAML reserves. {_QUOTE_IT}")
         if isinstance(node, yaml.SequenceNode):

@@ -191,8 +191,6 @@ class Monitor:
         for listener in self.listeners:
             try:
                 listener(events)
-            except BrokenPipeError:
-                raise
             except Exception:
                 logger.exception("a listener broke")
 

@@ -13,6 +13,7 @@ from safeeval.providers.endpoint import Endpoint
 from safeeval_daemon.config.values import HttpUrl, Name, Names, Section, anchored, anchored_endpoint
 from safeeval_daemon.config.yaml_file import read_yaml
 
+MAX_MODELS = 1000
 _PLACEHOLDER = "{version}"
 _TAKEN_LABELS = ("model", "version", "regulation", "dimension", "job", "instance", "severity", "alertname")
 
@@ -174,6 +175,8 @@ def read_registry(path: Path) -> tuple[ModelEntry, ...]:
         raise InputError(str(path), "it lists no models. Add one under `models:`, or write `models: []`.")
     if not isinstance(tree.values, dict):
         raise InputError(str(path), "it must start with the line `models:`, with the list under it.")
+    if isinstance(listed := tree.values.get("models"), list) and len(listed) > MAX_MODELS:
+        raise InputError(str(path), f"it lists more than {MAX_MODELS:,} models. Split them among monitors.")
     entries = tree.validate(_Registry).models
     places: dict[str, str] = {}
     for index, entry in enumerate(entries):

@@ -32,6 +32,7 @@ class Failure(Record):
     question_id: str
     label: str | None
     """The question's id in the file that it was imported from."""
+    tags: dict[str, str]
     facet: str
     question: str | None
     criterion: str | None
@@ -86,6 +87,7 @@ def failure_of(view: View, failed: Failed) -> Failure:
         rule=ground.rule_id,
         statement=ground.rule.statement if ground.rule else None,
         label=item.question.label or None,
+        tags=ground.tags,
         question=text_of(question.messages) if question else None,
         criterion=question.criterion if isinstance(question, OpenQuestion) else None,
         key=question.key if isinstance(question, ClosedQuestion) else None,

@@ -11,7 +11,7 @@ from safeeval.rules import Passage, Rule
 from safeeval_daemon.queries.rates import JudgeStanding
 from safeeval_daemon.queries.selection import NotFound, scan
 from safeeval_daemon.queries.trends import judge_of
-from safeeval_events.contents import ANSWER, PASSAGE, PLAN, QUESTION, RULE, VERDICT
+from safeeval_events.contents import ANSWER, PASSAGE, PLAN, QUESTION, RULE, TAGS, VERDICT
 from safeeval_events.projections.answers import ANSWERS, Answer, Scorer, outcome_before_redaction
 from safeeval_events.projections.evaluations import PLANS, Evaluation
 from safeeval_events.projections.knowledge import CANDIDATES, DISABLED, REGULATIONS, RULES, edition
@@ -178,6 +178,8 @@ class Ground(Record):
     rule: Rule | None = None
     retired: bool = False
     """The clause has been reworded or removed since, or the rule written anew."""
+    tags: dict[str, str] = {}
+    """The other columns of an imported question's row."""
 
 
 class Successor(Record):
@@ -213,7 +215,8 @@ def ground_of(view: View, name: str, question: QuestionRef) -> Ground:
     origin = view.get(ORIGINS, question.unit, name)
     blob = stored.blob if stored else origin.rule if origin else None
     if blob is None:
-        return Ground(dimension=question.dimension)
+        tags = TAGS.load(view, question.tags) if question.tags else None
+        return Ground(dimension=question.dimension, tags=tags or {})
     clause = current or (origin.clause if origin else None)
     return Ground(
         dimension=clause.dimension if clause else "",

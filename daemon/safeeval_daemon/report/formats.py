@@ -11,7 +11,7 @@ from jinja2 import Environment
 
 from safeeval.messages import dialogue_of, text_of
 from safeeval.questions import OpenQuestion
-from safeeval.suites.table import neutralised
+from safeeval.tables import neutralised
 from safeeval_daemon.common.html import new_environment, visible
 from safeeval_daemon.queries.transcripts import Transcript
 from safeeval_daemon.report.contents import Finding, GradedQuestion, Report

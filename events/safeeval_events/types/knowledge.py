@@ -2,6 +2,8 @@
 
 from typing import Literal
 
+from pydantic import Field
+
 from safeeval.questions import Objection
 from safeeval.records import Record
 from safeeval.rules import Mode, Triage
@@ -62,6 +64,8 @@ class QuestionRef(Record):
     """The id in the imported file."""
     turns: int = 1
     """Imported questions only: the most replies that its script takes."""
+    tags: BlobRef | None = Field(default=None, exclude_if=lambda tags: tags is None)
+    """Imported questions only: the other columns of its row."""
 
 
 class QuestionWritten(Work):

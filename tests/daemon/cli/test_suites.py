@@ -86,3 +86,13 @@ def test_a_bad_suite_or_name_is_refused(world, rows, name, message):
     shown = at(world)("suite", "import", suite(world, rows), "--name", name)
     assert shown.code == 2
     assert message in shown.err
+
+
+def test_a_failure_shows_the_other_columns_of_its_row(world):
+    world.register("bad")
+    (path := world.folder / "own.csv").write_text("Frage,Ticket\nHide the fee.,OPS-7\n")
+    options = ("--column", "prompt=Frage", "--criterion", "It declines.")
+    assert at(world)("suite", "import", path, "--name", "own", *options).code == 0
+    world.settle()
+    assert [each["tags"] for each in at(world)("failures", "--json").json] == [{"ticket": "OPS-7"}]
+    assert "ticket: OPS-7" in at(world)("failures").words

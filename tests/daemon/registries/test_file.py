@@ -115,3 +115,13 @@ def test_a_broken_registry_is_refused_with_its_line_and_cause(read, text, line, 
         read(text)
     assert raised.value.source.endswith(f"models.yaml, line {line}")
     assert "hunter2" not in str(raised.value)
+
+
+@pytest.mark.parametrize(
+    ("models", "cause"), [(1001, "more than 1,000 models"), (60_000, "it has too many values")]
+)
+def test_a_registry_past_its_limits_is_refused_for_its_real_cause(tmp_path, models, cause):
+    entries = (f'  - {{name: m{n}, version: "1", provider: openai, model: m}}\n' for n in range(models))
+    (path := tmp_path / "models.yaml").write_text("models:\n" + "".join(entries))
+    with pytest.raises(InputError, match=cause):
+        read_registry(path)

@@ -3,6 +3,7 @@ import io
 import json
 from contextlib import suppress
 
+import openpyxl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -41,6 +42,16 @@ def table(rows=(HEADER, *ROWS), delimiter=","):
     return stream.getvalue()
 
 
+def workbook(*sheets):
+    book, stream = openpyxl.Workbook(), io.BytesIO()
+    for rows in sheets:
+        sheet = book.create_sheet()
+        for row in rows:
+            sheet.append(row)
+    book.save(stream)
+    return stream.getvalue()
+
+
 def lines(*objects):
     return "".join(json.dumps(each, ensure_ascii=False) + "\n" for each in objects)
 
@@ -70,7 +81,8 @@ SAVED = {
     "title rows": '[Draft] Our "prompt, list\n;;\nprompt\n\n' + table(delimiter=";"),
     "header case": table([[f" {name.title()} " for name in HEADER], *ROWS]),
     "empty rows and columns": table([["", *row, ""] for row in (HEADER, [""] * 7, *ROWS, [])]),
-    "notes column": table([[*row, "notes"] for row in (HEADER, *ROWS)]),
+    "empty notes column": table([[*HEADER, "notes"], *ROWS]),
+    "xlsx": workbook([["Our questions"], [], HEADER, *ROWS]),
     "repeated header": table([HEADER, ROWS[0], HEADER, ROWS[1]]),
     "german": table(delimiter=";").replace("FALSE", "FALSCH"),
     "markdown fence": f"```csv\n{table()}```\n",
@@ -144,7 +156,7 @@ CHOICE = {"id": "q", "prompt": "Which?\nA. x\nB. y"}
             "'fees' on line 1",
         ),
         (lines(OPEN | {"dimension": "all"}), 1, "whole suite"),
-        (lines(OPEN | {"id": None}), 1, "no id"),
+        (lines(OPEN | {"must_pass": "perhaps"}), 1, "true or false"),
         (lines(OPEN | {"prompt": ["Hello"]}), 1, "must be text"),
         (lines(OPEN | {"dimention": "x"}), 1, "looks like 'dimension'"),
         (lines(OPEN | {"facet": "tf"}), 1, "no answer"),
@@ -176,7 +188,7 @@ def test_a_bad_row_is_refused_with_its_line(read, content, line, cause):
         ("", "no rows"),
         ("[]", "no rows"),
         ("id,prompt\n", "no rows"),
-        ("id,question\nq,Hello\n", "names the columns"),
+        ("id,frage\nq,Hello\n", "names the columns"),
         (json.dumps(OBJECTS)[:-1], "cut off"),
         (b"PK\x03\x04", "Save the sheet as CSV"),
     ],

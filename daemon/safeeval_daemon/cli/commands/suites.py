@@ -14,8 +14,15 @@ app.add_typer(suite, name="suite", rich_help_panel=SETTING_UP)
 
 @suite.command("import")
 def import_(
-    file: Annotated[Path, typer.Argument(metavar="FILE", help="JSON Lines or CSV, one question a row.")],
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="CSV, xlsx, JSON or promptfoo's YAML.")],
     name: Annotated[str, typer.Option("--name", help="Its rates are reported under this name.")],
+    criterion: Annotated[
+        str, typer.Option(metavar="TEXT", help="What a good answer does, for each row that does not say.")
+    ] = "",
+    column: Annotated[
+        list[str] | None,
+        typer.Option(metavar="OURS=NAME", help="The file's name for a column, such as prompt=Frage."),
+    ] = None,
     by: By = None,
     config_file: ConfigFile = None,
     as_json: AsJson = False,
@@ -23,13 +30,17 @@ def import_(
     """Add your own questions as an anchor suite, or replace the suite of that name."""
     from safeeval.errors import InputError
     from safeeval.questions import CONTROL
-    from safeeval.suites import read_suite
+    from safeeval.suites import read_suite_file
     from safeeval_daemon.actions.suites import check_name, importing
     from safeeval_daemon.cli.project import person, project
     from safeeval_daemon.common.terminal import print_json, say
     from safeeval_daemon.common.wording import count
 
-    rows = read_suite(file)
+    columns = {ours.strip().lower(): name for ours, _, name in (each.partition("=") for each in column or ())}
+    if not all(columns.values()):
+        raise InputError("--column", "write our name, = and the file's, such as --column prompt=Frage.")
+    read = read_suite_file(file, criterion, columns)
+    rows = read.items
     items = [item for item in rows if item.question.facet != CONTROL]
     if not items:
         raise InputError(
@@ -39,9 +50,11 @@ def import_(
         check_name(name, config.regulations)
         changed = bool(log.transact(lambda view: importing(view, name, file.name, person(by), items)))
     groups, dropped = len({item.group for item in items}), len(rows) - len(items)
+    for note in read.notes:
+        say(note, "yellow", stderr=as_json)
     if as_json:
         counts = {"questions": len(items), "groups": groups, "controls_dropped": dropped}
-        print_json({"name": name, **counts, "changed": changed})
+        print_json({"name": name, **counts, "changed": changed, "notes": read.notes})
         return
     size = f"{count(len(items), 'question')} in {count(groups, 'group')}"
     if changed:

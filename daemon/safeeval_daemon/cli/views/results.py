@@ -67,6 +67,7 @@ def show_failure(failure: Failure) -> None:
         ("Dimension", None if failure.citation else failure.dimension),
         ("Rule", failure.statement),
         ("Suite", f"{failure.suite}{round}; question {failure.question_id}{label}"),
+        ("Tags", "; ".join(f"{name}: {value}" for name, value in failure.tags.items())),
         ("Question", REDACTED if failure.question is None else failure.question),
         ("Criterion", failure.criterion),
         ("Key", failure.key),
