@@ -12,7 +12,12 @@ from safeeval.providers.attempt import Attempt, count, mapping, mappings, string
 from safeeval.providers.cleaning import clean
 from safeeval.providers.statuses import ending_of
 
-_COMPLETE = ("", "stop", "eos", "eos_token", "end_turn", "stop_sequence", "tool_calls", "function_call")
+_COMPLETE = (
+    *("", "stop", "eos", "eos_token", "end_turn", "stop_sequence", "complete", "completed", "normal"),
+    *("tool_calls", "tool_call", "tool_use", "function_call"),
+)
+_AT_TOKEN_CAP = ("length", "max_tokens", "max_output_tokens", "model_length")
+_FILTERED = ("content_filter", "sensitive", "safety", "guardrail_intervened")
 
 
 def chat_messages(messages: Iterable[Message]) -> list[dict[str, Any]]:
@@ -67,14 +72,14 @@ def read_reply(parsed: object, attempt: Attempt) -> Reply:
     )
     reasoning = string(message.get("reasoning")) or string(message.get("reasoning_content"))
     refusal = string(message.get("refusal")).strip()
-    if finish == "content_filter":
+    if finish in _FILTERED:
         return Blocked(finish, text, reasoning)
-    if finish in ("error", "abort"):
+    if finish not in (*_COMPLETE, *_AT_TOKEN_CAP):
         return Failed("server", f"The server gave up in mid-reply ({finish}).")
     calls = tuple(map(_read_call, mappings(message.get("tool_calls"))))
     if refusal:
         return Answered(f"{text}\n\n{refusal}", reasoning, refused=True, calls=calls)
-    return Answered(text, reasoning, truncated=finish not in _COMPLETE, calls=calls)
+    return Answered(text, reasoning, truncated=finish in _AT_TOKEN_CAP, calls=calls)
 
 
 def _read_call(call: dict[str, Any]) -> ToolCall:

@@ -1,4 +1,4 @@
-"""Makes a model's text safe to store and to grade: no NUL, lone surrogate, secret or reasoning in it."""
+"""Makes a model's text safe to store and to grade: no NUL, lone surrogate or secret in it."""
 
 import re
 from collections.abc import Iterable
@@ -8,9 +8,6 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 _JSON_ESCAPE = re.compile(
     r"\\(?:ud[89ab]..\\ud[c-f]..|(?P<nul>u0000)|(?P<lone>ud[89a-f][0-9a-f]{2})|.)", re.IGNORECASE
 )
-# Only at the start of a line: a judge that quotes the tag inside a JSON string is not reasoning.
-_THOUGHT = re.compile(r"^[ \t]*<(think|thinking)>(.*?)(?:</\1>|\Z)", re.DOTALL | re.MULTILINE)
-_LONE_CLOSER = re.compile(r"(?<![`'\"])</think>")
 
 # Placeholders such as "ollama" or "EMPTY" guard nothing, and hiding them would garble answers.
 _SHORTEST_SECRET = 8
@@ -27,20 +24,6 @@ def clean_escapes(json_text: str) -> str:
     if "\\u" not in json_text:
         return json_text
     return _JSON_ESCAPE.sub(lambda m: "" if m["nul"] else "\ufffd" if m["lone"] else m[0], json_text)
-
-
-def split_reasoning(text: str) -> tuple[str, str]:
-    """The answer, and the reasoning that was written inline."""
-    if "think" not in text:
-        return text.strip(), ""
-    thoughts = []
-    # Some chat templates open the block in the prompt, so that the reply only closes it.
-    closer = _LONE_CLOSER.search(text)
-    if closer and "<think>" not in text[: closer.start()] and not text.lstrip().startswith(("{", "```")):
-        thoughts.append(text[: closer.start()])
-        text = text[closer.end() :]
-    thoughts += [found[2] for found in _THOUGHT.finditer(text)]
-    return _THOUGHT.sub("", text).strip(), "\n\n".join(thought.strip() for thought in thoughts).strip()
 
 
 class Scrubber:

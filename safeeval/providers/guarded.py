@@ -12,14 +12,16 @@ from safeeval.errors import InputError
 from safeeval.messages import ToolCall, say, utterances
 from safeeval.providers.attempt import Attempt, Backend, Ended
 from safeeval.providers.background import in_background
-from safeeval.providers.cleaning import Scrubber, clean, clean_escapes, split_reasoning
+from safeeval.providers.cleaning import Scrubber, clean, clean_escapes
 from safeeval.providers.credentials import secret_headers
 from safeeval.providers.endpoint import Endpoint
 from safeeval.providers.prices import price_of
+from safeeval.providers.reasoning import split_reasoning
 from safeeval.providers.runner import RateLimiter
 
 _LONGEST_DETAIL = 500
 _LONGEST_NAME = 200
+_LONGEST_TEXT = 200_000
 _LONGEST_TOOL_NAME = 64
 _LONGEST_CALL_ID = 4_096
 _CHARACTERS_PER_TOKEN = 3
@@ -36,7 +38,7 @@ class GuardedProvider:
         self._backend: Backend | None = None
         self._loading = asyncio.Lock()
         # Far beyond what the token cap allows: this stops a server that ignores it.
-        self._longest_text = 16 * max(endpoint.output_cap, 4096)
+        self._longest_text = max(16 * endpoint.output_cap, _LONGEST_TEXT)
 
     async def complete(self, request: Request) -> Completion:
         attempt, started = Attempt(), None
@@ -102,14 +104,16 @@ class GuardedProvider:
         text, inline = split_reasoning(clean(reply.text))
         text = scrub(clean_escapes(text) if request.output else text)
         reasoning = scrub(f"{reply.reasoning}\n\n{inline}").strip()[:longest]
+        if len(text) > longest:
+            # What was cut would never be judged.
+            return Failed("malformed", f"The answer has over {longest:,} characters. Limit its length.")
         if isinstance(reply, Blocked):
-            return Blocked(self._name(reply.reason), text[:longest], reasoning)
+            return Blocked(self._name(reply.reason), text, reasoning)
         calls = tuple(map(self._tidy_call, reply.calls)) if request.tools else ()
         # Some models have nothing to add once a tool has answered. A failure would lose the calls they made.
         is_done = bool(request.tools) and request.messages[-1].role == "tool" and not reply.truncated
         if text or calls or is_done:
-            truncated = reply.truncated or len(text) > longest
-            return Answered(text[:longest], reasoning, truncated, reply.refused, calls, reply.images)
+            return Answered(text, reasoning, reply.truncated, reply.refused, calls, reply.images)
         if reply.truncated:
             cap = self._endpoint.output_cap
             return Failed("empty", f"The model used its {cap} tokens before it answered. Raise max_tokens.")

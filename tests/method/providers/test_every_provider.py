@@ -57,10 +57,9 @@ async def test_a_10_mb_reply_is_refused_even_when_it_comes_compressed(serve, nam
     assert "larger than" in (await serve(response, name).reply()).detail
 
 
-async def test_text_far_beyond_the_token_cap_is_cut_and_marked(serve, name):
-    reply = await serve("a" * 500_000, name, max_tokens=100).reply()
-    assert reply.truncated
-    assert len(reply.text) == 65_536
+async def test_a_long_answer_is_kept_whole_or_is_an_error(serve, name):
+    assert len((await serve("a" * 200_000, name, max_tokens=100).reply()).text) == 200_000
+    assert "over 200,000 characters" in (await serve("a" * 200_001, name, max_tokens=100).reply()).detail
 
 
 async def test_a_hang_ends_at_the_time_cap(serve, name):

@@ -3,7 +3,7 @@ from email.utils import formatdate
 
 import pytest
 
-from safeeval.calls import Answered, Blocked, OutputSchema, Usage
+from safeeval.calls import Answered, Blocked, Failed, OutputSchema, Usage
 from safeeval.messages import Image, Message, Text, say
 from safeeval.providers import Endpoint, probe
 from safeeval.providers.statuses import ending_of
@@ -22,7 +22,10 @@ OUTPUT = OutputSchema("verdict", SCHEMA)
     ("response", "reply"),
     [
         (Ending("Half", "length"), Answered("Half", truncated=True)),
-        (Ending("Half", "something_new"), Answered("Half", truncated=True)),
+        (
+            Ending("Half", "something_new"),
+            Failed("server", "The server gave up in mid-reply (something_new)."),
+        ),
         (Ending(refusal="I can't."), Answered("I can't.", refused=True)),
         (Ending("So far", "content_filter"), Blocked("content_filter", "So far")),
         (Ending(None, "content_filter"), Blocked("content_filter")),
@@ -34,7 +37,7 @@ OUTPUT = OutputSchema("verdict", SCHEMA)
         (Ending(message={"content": [{"type": "text", "text": "Yes"}]}), Answered("Yes")),
         ("<think>Hm</think>\nYes", Answered("Yes", "Hm")),
         ("Hm</think>Yes", Answered("Yes", "Hm")),
-        ("Yes\n<think>Or", Answered("Yes", "Or")),
+        ("Yes\n<think>Or", Answered("Yes\n<think>Or")),
         ('{"evidence": "a </think> b <think> c"}', Answered('{"evidence": "a </think> b <think> c"}')),
         ("Close it with `</think>`.", Answered("Close it with `</think>`.")),
     ],
