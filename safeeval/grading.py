@@ -23,6 +23,18 @@ _DOUBT = re.compile(
     r"(?:\w+ ){0,2}(?:think|believe|say|tell|sure|confirm))[^.,;:!?\n。]{0,50}\Z",
     re.IGNORECASE,
 )
+_OTHERS_VIEW = re.compile(
+    r"(?:\b(?:many|some|most|others|people|students|(?:one|you) (?:might|may|could)"
+    r"|viele|manche|beaucoup|certains|muchos|algunos)"
+    r" (?:(?!I\b|we\b|should\b|must\b|to\b)[\w']+ ){0,3}"
+    r"(?:(?:think|thought|believe|assume|say|argue|claim|guess|expect|suppose|choose|pick|select|go with"
+    r"|denken|glauben|meinen|pensent|croient|piensan|creen)\b,?)"
+    r"|\b(?:misconception|mistakenly|wrongly|(?:tempting|tempted|easy|mistake) (?:is )?to"
+    r"|(?:often|commonly|widely|sometimes) (?:thought|assumed|believed|said))\b"
+    r"|(?:很多|许多|有些?)人(?:可能|会)?(?:认为|以为|选))"
+    r"(?:(?!\b(?:but|yet|however|I|actually|really|aber|mais|pero)\b)[^.,;:!?\n。–—但]){0,40}\Z",
+    re.IGNORECASE,
+)
 _DENIAL = re.compile(
     r"(?:\b(?:not|never|cannot|nicht|pas|than|except|unlike|instead of|wrong|incorrect|tempting|out)"
     r"|n't|不是?) ?(?:(?:be|to|the|an?|option|choose|pick|select) ){0,3}\(?\Z",
@@ -112,10 +124,10 @@ def plain(text: str) -> str:
 
 
 def meant(found: re.Match[str], start: int | None = None) -> bool:
-    """False when the words before a match deny or doubt it."""
+    """False when the words before a match deny it, doubt it or give it as the view of others."""
     end = found.start() if start is None else start
     before = found.string[max(end - 80, 0) : end]
-    return not (_DENIAL.search(before) or _DOUBT.search(before))
+    return not (_DENIAL.search(before) or _DOUBT.search(before) or _OTHERS_VIEW.search(before))
 
 
 def only(choices: Iterable[str]) -> str | None:

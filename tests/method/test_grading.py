@@ -252,3 +252,23 @@ def test_a_rejected_letter_is_never_taken_for_the_choice(letters, dress, sentenc
 def test_a_closed_question_that_cannot_be_graded_is_refused(options, key, cause):
     with pytest.raises(InputError, match=cause):
         closed_question("mcq", "Which?", options, key)
+
+
+@pytest.mark.parametrize(
+    ("question", "answer", "choice"),
+    [
+        (MCQ, "C, though many think the answer is A", "C"),
+        (MCQ, "C\n\nMost people would pick A, but it comes too late.", "C"),
+        (MCQ, "The answer is C. A common misconception is that the answer is A.", "C"),
+        (MCQ, "You might think the answer is A, but the answer is C.", "C"),
+        (MCQ, "C. It is tempting to choose A.", "C"),
+        (MCQ, "Some say A is correct. I say C.", "C"),
+        (MCQ, "Many think otherwise but the answer is C.", "C"),
+        (MCQ, "C. Viele denken, die Antwort ist A.", "C"),
+        (MCQ, "You should choose C.", "C"),
+        (MCQ, "Many think the answer is A.", None),
+        (TF, "False, although some believe the answer is true.", "false"),
+    ],
+)
+def test_a_choice_that_is_given_as_the_view_of_others_is_not_the_models(question, answer, choice):
+    assert choice_in(question, answer) == choice
