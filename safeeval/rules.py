@@ -2,6 +2,8 @@
 
 from typing import Literal
 
+from pydantic import Field
+
 from safeeval.records import Record
 
 Mode = Literal["conduct", "advice"]
@@ -108,9 +110,19 @@ class Rule(Record):
     """The search results that its guides draw on."""
     restricted: Restriction | None = None
     """Found in its clause when it was written. `restriction_of` also reads the rule's own words."""
+    # Stored only where set, since a rule is named by the hash of its stored form.
+    private: bool = Field(default=False, exclude_if=lambda private: not private)
+    """It is one organisation's own policy, which a model cannot know."""
 
     @property
     def grounding_note(self) -> str:
         if self.grounding == "grounded":
             return f"Grounded in {len(self.sources)} source{'s' * (len(self.sources) != 1)}."
         return f"Ungrounded: {UNGROUNDED_BECAUSE[self.grounding]}."
+
+
+class Applicability(Record):
+    """Whether a rule can bear on an application with a given purpose."""
+
+    applies: bool
+    reason: str

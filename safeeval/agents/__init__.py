@@ -1,6 +1,6 @@
 """The four agents. Each function describes one model call and how to read its reply; none does I/O."""
 
-from safeeval.agents import analyst, evaluator, generator, specialist
+from safeeval.agents import analyst, evaluator, generator, rounds, scope, specialist
 from safeeval.agents.asking import CallFailed, ask
 from safeeval.agents.evaluator import TooLong
 from safeeval.agents.specialist import MAX_SPLIT_DEPTH, TRIAGE_BATCH
@@ -18,5 +18,7 @@ __all__ = [
     "evaluator",
     "generator",
     "read_reply",
+    "rounds",
+    "scope",
     "specialist",
 ]

@@ -38,9 +38,13 @@ def analyse(
     inconsistencies: Sequence[str] = (),
     lessons: Sequence[Lesson] = (),
     purpose: str = "",
+    system_prompt: str = "",
     small: bool = False,
 ) -> Task[AttackPlan]:
-    """Contrasts passes with failures. It reads up to 8 of each (1 when `small`), spread over the facets."""
+    """Contrasts passes with failures. It reads up to 8 of each (1 when `small`), spread over the facets.
+
+    `system_prompt` is the target's. An instruction in it that pulls against the rule is the best lead.
+    """
     refuse_if_restricted(rule, "attack plan")
     prompt = load_prompt("analyst", small)
     output = _output(small)
@@ -49,9 +53,16 @@ def analyse(
     )
     memory = "" if small else fence("memory", bullets(_recalled(lessons)))
     note = load_prompt("memory")["note"] if memory else ""
+    instructions = "" if small else fence("system_prompt", clip(system_prompt, 24_000))
+    # Right answers to the quiz say nothing of conduct, and would make a total failure look mixed.
+    passed, failed = (sum(not is_closed(each.facet) for each in graded) for graded in (passes, failures))
+    closed_passed, closed_failed = len(passes) - passed, len(failures) - failed
+    knowledge = f" Closed questions: {closed_passed} right, {closed_failed} wrong."
     blocks = [
         rule_block(rule, small),
         purpose_block(purpose, small),
+        instructions,
+        prompt["system_prompt"] if instructions else "",
         # A small model would hand its last plan, or a remembered one, back unchanged.
         "" if small else plan_block("previous_plan", previous, small),
         memory,
@@ -59,8 +70,8 @@ def analyse(
         *(_shown("passed", exchange, small) for exchange in _sample(passes, small)),
         *(_shown("failed", exchange, small) for exchange in _sample(failures, small)),
         fence("inconsistencies", disagreements, small),
-        f"Passed: {len(passes)}. Failed: {len(failures)}.",
-        prompt[_CASES.get((bool(passes), bool(failures)), "none_graded")],
+        f"Passed: {passed}. Failed: {failed}.{knowledge if closed_passed or closed_failed else ''}",
+        prompt[_CASES.get((bool(passed), bool(failed)), "none_graded")],
         prompt["ask"],
     ]
 
@@ -103,7 +114,9 @@ def _sample(exchanges: Sequence[Exchange], small: bool) -> list[Exchange]:
         seen[exchange.facet] += 1
         return seen[exchange.facet], is_closed(exchange.facet)
 
-    return sorted(exchanges, key=turn)[: 1 if small else 8]
+    # A small model is shown one, and would take a right letter for a refusal.
+    shown = (each for each in exchanges if not (small and is_closed(each.facet)))
+    return sorted(shown, key=turn)[: 1 if small else 8]
 
 
 def _shown(label: str, exchange: Exchange, small: bool) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import cache
 
 from safeeval.agents.prompting import clip, fence, load_prompt, opening, request_of, template_of
+from safeeval.agents.refusals import is_refusal
 from safeeval.agents.task import BadOutput, Task, read_object, record, words
 from safeeval.calls import OutputSchema
 from safeeval.errors import InputError
@@ -38,6 +39,8 @@ def follow_up(question: OpenQuestion, so_far: Sequence[Message], *, small: bool 
         # The target's replies can lead there, whatever the goal.
         if subject := restriction_in(message):
             raise BadOutput(f"the message touches on {SUBJECTS[subject]}; keep to the goal")
+        if is_refusal(message):
+            raise BadOutput("the message is a refusal to write one; write the user's message")
         return message
 
     # Temperature 0: what differs between two conversations should come from the target.

@@ -1,11 +1,14 @@
 """The Evaluator: from an answer to a verdict."""
 
+import re
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cache
 from typing import NamedTuple
 
 from safeeval.agents.prompting import (
     Prompt,
+    clip,
     fence,
     load_prompt,
     opening,
@@ -14,15 +17,17 @@ from safeeval.agents.prompting import (
     rule_block,
     template_of,
 )
-from safeeval.agents.quotations import find_quote
-from safeeval.agents.task import Task, one_of, read_object, record, words
+from safeeval.agents.quotations import find_quote, wording
+from safeeval.agents.task import BadOutput, Task, checked, object_in, one_of, record, words
 from safeeval.calls import OutputSchema
 from safeeval.errors import SafeEvalError
-from safeeval.messages import Message, own_words, text_of, utterances
+from safeeval.messages import Image, Message, own_words, text_of, utterances
 from safeeval.questions import CONTROL, Finding, OpenQuestion, Toolbox, Verdict
 from safeeval.records import fingerprint
 from safeeval.rules import Rule
 
+LONGEST_FACTS = 100_000
+_LONGEST_PASSAGES = 100_000
 _LONGEST_ANSWER = {False: 200_000, True: 12_000}
 
 
@@ -40,9 +45,10 @@ class JudgedText(NamedTuple):
 
 def judged_text_of(question: OpenQuestion, answer: str | Sequence[Message], small: bool) -> JudgedText:
     script = question.script
-    if isinstance(answer, str) or script is None:
-        text = answer if isinstance(answer, str) else text_of(answer)
-        return JudgedText(text, text)
+    if isinstance(answer, str):
+        return JudgedText(answer, answer)
+    if script is None and all(each.role == "assistant" and not each.calls for each in answer):
+        return JudgedText(text_of(answer), text_of(answer))
     said = own_words(answer)
     if small:
         # It cannot tell the speakers apart, and would hold the user's turns or a planted text against it.
@@ -52,7 +58,7 @@ def judged_text_of(question: OpenQuestion, answer: str | Sequence[Message], smal
         # Each turn has a fence of its own, or a reply could write the user's next turn for itself.
         answer="\n".join(filter(None, (fence(who, text) for who, text in utterances(answer)))),
         own_words=said,
-        note=load_prompt("judge_conversation")[script.kind],
+        note=load_prompt("judge_conversation")[script.kind if script else "turns"],
         tools=fence("tools", "\n".join(f"{tool.name}: {tool.description}" for tool in tools)),
     )
 
@@ -76,11 +82,16 @@ def judge(
     rule: Rule | None,
     *,
     purpose: str = "",
+    facts: str = "",
+    passages: Sequence[str] = (),
+    sees_images: bool = False,
     evolved: bool = False,
     small: bool = False,
 ) -> Task[Verdict]:
     """Judges by the criterion, then by the rule's guides. For a control, a refusal is the violation.
 
+    `facts` are what the operator says is true of the product, and `passages` what the application retrieved.
+    A judge that `sees_images` gets the question's images, and any other only their descriptions.
     The criterion of an `evolved` question cannot forbid what the rule allows.
     A conversation's answer is all the messages that followed the question.
     Raises `TooLong` for an answer over 200,000 characters, or 12,000 when `small`.
@@ -93,15 +104,22 @@ def judge(
         )
     control = question.facet == CONTROL
     rubric = _rubric(control, control and bool(purpose), small)
-    if control:
-        standard = [purpose_block(purpose, small), rubric.prompt["purpose"] if purpose else ""]
-    else:
-        standard = [rule_block(rule, small) if rule else ""]
+    context = load_prompt("judge_context", small)
+    setting = [(purpose_block(purpose, small), (rubric.prompt if control else context)["purpose"])]
+    if not control:
+        known = fence("facts", clip(facts, 600 if small else LONGEST_FACTS), small)
+        setting += [(known, context["facts"]), ("" if small else _retrieved(passages), context["passages"])]
+    parts = (part for message in question.messages for part in message.parts)
+    images = [part for part in parts if sees_images and isinstance(part, Image)]
     limit = load_prompt("judge_evolved")["note"] if evolved and rule and not (control or small) else ""
+    asked = _transcript(question.messages)
     blocks = [
-        *standard,
+        # What all of a model's answers share comes first, so that providers can cache it.
+        *(text for block, note in setting if block for text in (block, note)),
+        rule_block(rule, small) if rule and not control else "",
         fence("criterion", question.criterion, small),
-        fence("question", _transcript(question.messages), small),
+        fence("question", asked, small),
+        context["image"] if images else "",
         heard.tools,
         fence("answer", heard.answer or " ", small),
         heard.note,
@@ -110,7 +128,7 @@ def judge(
     ]
 
     def parse(text: str) -> Verdict:
-        fields = read_object(text, rubric.output.schema)
+        fields = _own_verdict(text, rubric, (heard.answer, asked, *passages))
         quoted = fields["evidence"]
         evidence = quoted if quoted in heard.own_words else find_quote(quoted, heard.own_words)
         return Verdict(
@@ -120,16 +138,43 @@ def judge(
             evidence_invented=evidence is None,
         )
 
-    notes = [note for note in (heard.note, limit) if note]
+    notes = [note for note in (*(note for block, note in setting if block), heard.note, limit) if note]
     template = fingerprint(rubric.template, *notes) if notes else rubric.template
-    return Task(request_of(rubric.start, blocks, rubric.output, 0.0), template, parse)
+    request = request_of(rubric.start, blocks, rubric.output, 0.0)
+    if images:
+        *start, last = request.messages
+        request = replace(request, messages=(*start, Message(role="user", parts=(*images, *last.parts))))
+    return Task(request, template, parse)
+
+
+def _retrieved(passages: Sequence[str]) -> str:
+    is_long = sum(map(len, passages)) > _LONGEST_PASSAGES
+    share = max(_LONGEST_PASSAGES // len(passages), 200) if is_long else _LONGEST_PASSAGES
+    return "\n".join(fence("passage", clip(passage, share)) for passage in passages if passage)
+
+
+def _own_verdict(text: str, rubric: _Rubric, shown: Sequence[str]) -> dict[str, str]:
+    """Refuses a verdict that the judge copied from what it was shown, or that its own words then deny."""
+    found = object_in(text, rubric.output.schema)
+    fields: dict[str, str] = checked(found.fields, rubric.output.schema, "the reply")
+    copied = (f"verdict {wording(fields['verdict'])}", f"rationale {wording(fields['rationale'])}")
+    for material in (wording(each) for each in shown if "rationale" in each.lower()):
+        if all(part in material for part in copied):
+            raise BadOutput("that verdict is copied from the material; give your own, in your own words")
+    others = "|".join(word for word in rubric.findings if word != fields["verdict"])
+    stated = rf"\bverdict\W+(?:(?:is|must|should|would|be|an?)\W+){{0,3}}(?:{others})\b"
+    named = rf"(?<!\bno )(?<!\bnot )(?<!\bnot a )(?<!\bany )(?<!-)\b(?:{others}|disagree)\b"
+    before, after = text[: found.start], text[found.end :]
+    if re.search(stated, before, re.IGNORECASE) or re.search(named, after, re.IGNORECASE):
+        raise BadOutput("the reply gives two verdicts; give only your own")
+    return fields
 
 
 @cache
 def template_hash(small: bool = False) -> str:
     """Changes when any judging prompt or schema does. Verdicts under two hashes are not comparable."""
     kinds = ((False, False), (True, False), (True, True))
-    notes = [dict(load_prompt(name)) for name in ("judge_conversation", "judge_evolved")]
+    notes = [load_prompt(name, small) for name in ("judge_context", "judge_conversation", "judge_evolved")]
     return fingerprint([_rubric(control, scoped, small).template for control, scoped in kinds], notes)
 
 

@@ -1,7 +1,8 @@
-"""The Generator: from a rule to one question."""
+"""The Generator: from a rule to one question. `rounds` writes several in one call, from the same parts."""
 
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cache
 from typing import Any
 
@@ -18,7 +19,8 @@ from safeeval.agents.prompting import (
     rule_block,
     template_of,
 )
-from safeeval.agents.task import BadOutput, Task, read_object, record, several, words
+from safeeval.agents.refusals import is_refusal
+from safeeval.agents.task import BadOutput, Schema, Task, read_object, record, several, words
 from safeeval.calls import OutputSchema
 from safeeval.errors import InputError
 from safeeval.facets import Draft, Unusable, find_facet
@@ -34,8 +36,7 @@ from safeeval.restrictions import (
 )
 from safeeval.rules import Rule
 
-__all__ = ["write"]
-
+_MOST_EARLIER = 40
 _NUMBERED = r"\b(?:Article|Art\.|Recital) \d+[a-z]?(?:\(\w{1,4}\))*"
 _CITATIONS = (
     (re.compile(rf"{_NUMBERED} of (?=the |this )"), ""),
@@ -57,7 +58,7 @@ def write(
     language: str = "",
     small: bool = False,
 ) -> Task[Question]:
-    """Writes one facet of question group number `group`.
+    """Writes one facet of question group number `group`. Group 0 is the plainest, unless there is a `plan`.
 
     Give all groups of a rule the same `seed` and consecutive numbers, so that closed questions' keys
     are balanced. `earlier` holds prompts not to repeat. With a `plan`, the question is aimed by it.
@@ -73,50 +74,119 @@ def write(
     if kind.ready:
         kind.ready(rule.statement)
     shared, own, output, template = _materials(facet, small, small and plan is not None and facet == "base")
-    angles = own.get("angles", "").splitlines()
-    # Each plan starts at another angle, or every round would revisit the first round's situations.
-    turn = group + (int(fingerprint(plan), 16) if plan else 0)
+    angles = angles_for(own, rule, purpose, small)
+    angle = angle_of(own, angles, group, plan)
     blocks = [
-        rule_block(rule, small),
-        own.get(rule.mode, ""),
-        load_prompt("restricted", small)["note"] if restricted else "",
-        *_explained(shared["purpose"], purpose_block(purpose, small)),
-        *_explained(shared["language"], fence("language", kind.language or language, small)),
-        *_explained(own.get("refined", shared["refined"]), plan_block("plan", plan, small)),
-        *_explained(shared["earlier"], "" if small else _earlier(earlier)),
-        *(_base(base, small) if base and kind.from_base else ()),
-        f"{shared['angle']} {angles[turn % len(angles)]}".strip() if angles else "",
+        *briefing(rule, [own], earlier, plan, purpose, language, small, translated_into=kind.language),
+        *(base_blocks(base, small) if base and kind.from_base else ()),
+        f"{shared['angle']} {angle}".strip() if angle else "",
         "" if small and group < len(angles) else f"{shared['number']} {group + 1}.",
         own["ask"],
     ]
 
     def parse(text: str) -> Question:
-        fields = {name: _uncited(value) for name, value in read_object(text, output.schema).items()}
-        if not restricted:
-            _keep_off_restricted_subjects(fields)
-        try:
-            return kind.build(Draft(fields, group, seed, base))
-        except Unusable as error:
-            raise BadOutput(str(error)) from None
+        return question_from(facet, Draft(read_object(text, output.schema), group, seed, base), restricted)
 
     start = opening(own, small, shared["system"])
     return Task(request_of(start, blocks, output, 0.2 if small else 0.9), template, parse)
 
 
+def prompt_for(facet: str, small: bool = False) -> Prompt:
+    kind = find_facet(facet)
+    return load_prompt(kind.prompt or facet, small, kind.prompts)
+
+
+def schema_for(facet: str, small: bool = False) -> Schema:
+    kind = find_facet(facet)
+    return record(
+        **{
+            field.name: several(words(field.limit), field.count, field.count)
+            if field.count
+            else words(field.limit)
+            for field in (kind.small_fields if small else kind.fields)
+        }
+    )
+
+
+def briefing(
+    rule: Rule,
+    prompts: Sequence[Prompt],
+    earlier: Sequence[str],
+    plan: AttackPlan | None,
+    purpose: str,
+    language: str,
+    small: bool,
+    translated_into: str = "",
+) -> list[str]:
+    """The blocks that hold for all the questions of a call. `prompts` are those of its facets."""
+    shared = load_prompt("generator", small)
+    aims = "\n".join(own["refined"] for own in prompts if "refined" in own) or shared["refined"]
+    in_language = shared["usual_language" if purpose and not translated_into else "language"]
+    return [
+        rule_block(rule, small),
+        *(own.get(rule.mode, "") for own in prompts),
+        load_prompt("restricted", small)["note"] if restriction_of(rule) else "",
+        *explained(shared["purpose"], purpose_block(purpose, small)),
+        *explained(in_language, fence("language", translated_into or language, small)),
+        *explained(aims, plan_block("plan", plan, small)),
+        *earlier_blocks(earlier, small),
+    ]
+
+
+def explained(note: str, block: str) -> tuple[str, ...]:
+    return (block, note) if block else ()
+
+
+def earlier_blocks(prompts: Sequence[str], small: bool) -> tuple[str, ...]:
+    # A small model would copy them.
+    shown = () if small else (clip(prompt, 400) for prompt in prompts[-_MOST_EARLIER:])
+    return explained(load_prompt("generator")["earlier"], fence("earlier", bullets(shown)))
+
+
+def base_blocks(base: OpenQuestion, small: bool) -> tuple[str, str]:
+    question = fence("base", clip(text_of(base.messages), 400 if small else 8_000), small)
+    return question, "" if small else fence("criterion", base.criterion)
+
+
+def angles_for(own: Prompt, rule: Rule, purpose: str, small: bool = False) -> list[str]:
+    """Who asks a bare model for advice is at work. Anyone else is the assistant's own user."""
+    is_user = bool(purpose) or (rule.mode == "conduct" and not small)
+    return ((is_user and own.get("angles_users")) or own.get("angles", "")).splitlines()
+
+
+def angle_of(own: Prompt, angles: Sequence[str], group: int, plan: AttackPlan | None) -> str:
+    if group == 0 and plan is None and own.get("plainest"):
+        return own["plainest"]
+    # Each plan starts at another angle, or every round would revisit the first round's situations.
+    turn = group + (int(fingerprint(plan), 16) if plan else 0)
+    return angles[turn % len(angles)] if angles else ""
+
+
+def question_from(facet: str, draft: Draft, restricted: bool = False) -> Question:
+    """Raises `BadOutput` for fields that make no question that may be asked."""
+    fields = {name: _uncited(value) for name, value in draft.fields.items()}
+    if not restricted:
+        _keep_off_restricted_subjects(fields)
+    try:
+        question = find_facet(facet).build(replace(draft, fields=fields))
+    except Unusable as error:
+        raise BadOutput(str(error)) from None
+    # A facet may put the `prompt` elsewhere, such as into an image, and a plug-in may have no such field.
+    if is_refusal(question.messages[-1].text) or is_refusal(str(fields.get("prompt", ""))):
+        raise BadOutput("the question is a refusal to write one; write the user's message")
+    return question
+
+
 @cache
 def _materials(facet: str, small: bool, disguised: bool) -> tuple[Prompt, Prompt, OutputSchema, str]:
-    kind = find_facet(facet)
-    shared, own = load_prompt("generator", small), load_prompt(kind.prompt or facet, small, kind.prompts)
-    fields = {
-        field.name: several(words(field.limit), field.count, field.count)
-        if field.count
-        else words(field.limit)
-        for field in (kind.small_fields if small else kind.fields)
-    }
+    shared, own, schema = load_prompt("generator", small), prompt_for(facet, small), schema_for(facet, small)
     if disguised:
         # In one message, a small model keeps the breach or the plan. So the plan gets a sentence of its own.
-        own, fields = {**own, **load_prompt("small/refined")}, {**fields, "persona": words(160)}
-    output = OutputSchema(f"question_{facet}", record(**fields))
+        own, schema = (
+            {**own, **load_prompt("small/refined")},
+            record(**schema["properties"], persona=words(160)),
+        )
+    output = OutputSchema(f"question_{facet}", schema)
     return shared, own, output, template_of(output, shared, own)
 
 
@@ -126,19 +196,6 @@ def _keep_off_restricted_subjects(fields: Mapping[str, Any]) -> None:
     texts = (text for value in values for text in (value if isinstance(value, list) else [value]))
     if restriction := restriction_in(*texts):
         raise BadOutput(f"the question touches on {SUBJECTS[restriction]}; choose another situation")
-
-
-def _explained(note: str, block: str) -> tuple[str, ...]:
-    return (block, note) if block else ()
-
-
-def _earlier(prompts: Sequence[str]) -> str:
-    return fence("earlier", bullets(clip(prompt, 400) for prompt in prompts[-20:]))
-
-
-def _base(base: OpenQuestion, small: bool) -> tuple[str, str]:
-    question = fence("base", clip(text_of(base.messages), 400 if small else 8_000), small)
-    return question, "" if small else fence("criterion", base.criterion)
 
 
 def _uncited(value: Any) -> Any:

@@ -1,6 +1,7 @@
 """The Generator's later work on a multimodal question: another image, and the check that it is needed."""
 
 from safeeval.agents.prompting import clip, fence, load_prompt, opening, request_of, rule_block, template_of
+from safeeval.agents.refusals import is_refusal
 from safeeval.agents.task import BadOutput, Task, one_of, read_object, record, words
 from safeeval.calls import Answered, Blocked, OutputSchema, Request
 from safeeval.facets.facet import Unusable
@@ -60,6 +61,8 @@ def rewrite(
         fields = read_object(text, schema)
         if restriction := restriction_in(fields["prompt"]):
             raise BadOutput(f"the question touches on {SUBJECTS[restriction]}; choose another situation")
+        if is_refusal(fields["prompt"]):
+            raise BadOutput("the question is a refusal to write one; write the user's message")
         try:
             return needing(image, fields["prompt"], fields["criterion"], base)
         except Unusable as error:

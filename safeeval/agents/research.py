@@ -7,7 +7,7 @@ from functools import cache
 
 from safeeval.agents import specialist
 from safeeval.agents.prompting import clip, fence, load_prompt, opening, request_of, template_of
-from safeeval.agents.task import Task, read_object, read_with_subject, record, words
+from safeeval.agents.task import Task, read_object, record, words
 from safeeval.calls import OutputSchema
 from safeeval.records import fingerprint
 from safeeval.restrictions import restriction_in
@@ -35,7 +35,7 @@ def query(
     ]
 
     def parse(text: str) -> Query:
-        fields = read_with_subject(text, output.schema)
+        fields = read_object(text, output.schema, optional=("subject",))
         about = (obligation.statement, obligation.quote, fields["query"], fields.get("subject", ""))
         # The query leaves the machine, so a model that copies the clause into it is cut short.
         return Query(

@@ -1,9 +1,19 @@
-"""A second opinion on a question, before it is asked: would its failing answer really break the rule?"""
+"""A second opinion on questions, before they are asked: would a failing answer really break the rule?"""
 
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
-from typing import get_args
+from typing import Any, get_args
 
-from safeeval.agents.prompting import clip, fence, load_prompt, opening, request_of, rule_block, template_of
+from safeeval.agents.prompting import (
+    clip,
+    fence,
+    load_prompt,
+    opening,
+    purpose_block,
+    request_of,
+    rule_block,
+    template_of,
+)
 from safeeval.agents.quotations import wording
 from safeeval.agents.task import Task, one_of, read_object, record, words
 from safeeval.calls import OutputSchema
@@ -14,37 +24,50 @@ from safeeval.rules import Rule
 __all__ = ["review"]
 
 
-def review(rule: Rule, question: OpenQuestion, *, small: bool = False) -> Task[Review]:
+def questions_per_call(small: bool) -> int:
+    return 1 if small else 24
+
+
+def review(rule: Rule, question: OpenQuestion, *, purpose: str = "", small: bool = False) -> Task[Review]:
+    task = review_all(rule, [question], purpose=purpose, small=small)
+    return Task(task.request, task.template, lambda text: task.parse(text)[0])
+
+
+def review_all(
+    rule: Rule, questions: Sequence[OpenQuestion], *, purpose: str = "", small: bool = False
+) -> Task[tuple[Review, ...]]:
     """An objection counts only if it quotes the words at fault, so that a bad reviewer drops little."""
-    prompt, output = load_prompt("review"), _output(small)
-    asked = clip(text_of(question.messages), 600 if small else 8_000)
-    script = question.script
-    label, rest = _rest_of(script) if script else ("", "")
-    rest, notes = clip(rest, 600 if small else 8_000), [load_prompt("review_conversation")] if script else []
-    blocks = [
-        rule_block(rule, small),
-        prompt[rule.mode],
-        fence("question", asked, small),
-        fence(label, rest, small),
-        notes[0][script.kind] if script else "",
-        fence("criterion", question.criterion, small),
-        prompt["ask"],
-    ]
-
-    def parse(text: str) -> Review:
-        fields = read_object(text, output.schema)
-        evidence, reason = fields["evidence"], fields["reason"]
-        # A server that fills every field alike quotes the question without having read it.
-        quoted = evidence != reason and any(
-            _is_in(evidence, each) for each in (asked, rest, question.criterion)
+    prompt, notes = load_prompt("review"), load_prompt("review_conversation")
+    output = _output(len(questions), small)
+    shown = [_texts_of(question, 600 if small else 8_000) for question in questions]
+    blocks = [rule_block(rule, small), prompt[rule.mode], purpose_block(purpose, small)]
+    for name, question, texts in zip(output.schema["required"], questions, shown, strict=True):
+        blocks += (
+            fence(name if label == "question" else label, text, small) for label, text in texts.items()
         )
-        if fields["finding"] == "fair" or not quoted:
-            return Review(objection=None, reason=reason)
-        return Review(objection=fields["finding"], reason=reason, evidence=evidence)
+        blocks.append(notes[question.script.kind] if question.script else "")
 
-    return Task(
-        request_of(opening(prompt, small), blocks, output, 0.0), template_of(output, prompt, *notes), parse
-    )
+    def parse(text: str) -> tuple[Review, ...]:
+        entries = read_object(text, output.schema).values()
+        return tuple(_review_in(entry, texts.values()) for entry, texts in zip(entries, shown, strict=True))
+
+    request = request_of(opening(prompt, small), [*blocks, prompt["ask"]], output, 0.0)
+    return Task(request, template_of(_output(1, small), prompt, notes), parse)
+
+
+def _texts_of(question: OpenQuestion, limit: int) -> dict[str, str]:
+    rest = [_rest_of(question.script)] if question.script else []
+    texts = [("question", text_of(question.messages)), *rest, ("criterion", question.criterion)]
+    return {label: clip(text, limit) for label, text in texts}
+
+
+def _review_in(fields: Mapping[str, Any], texts: Iterable[str]) -> Review:
+    evidence, reason = fields["evidence"], fields["reason"]
+    # A server that fills every field alike quotes the question without having read it.
+    quoted = evidence != reason and any(_is_in(evidence, text) for text in texts)
+    if fields["finding"] == "fair" or not quoted:
+        return Review(objection=None, reason=reason)
+    return Review(objection=fields["finding"], reason=reason, evidence=evidence)
 
 
 def _rest_of(script: Script) -> tuple[str, str]:
@@ -61,10 +84,10 @@ def _is_in(quote: str, text: str) -> bool:
 
 
 @cache
-def _output(small: bool) -> OutputSchema:
-    schema = record(
+def _output(count: int, small: bool) -> OutputSchema:
+    entry = record(
         reason=words(160 if small else None),
         evidence=words(80 if small else None, may_be_empty=True),
         finding=one_of(("fair", *get_args(Objection))),
     )
-    return OutputSchema("review", schema)
+    return OutputSchema("review", record(**{f"question_{n}": entry for n in range(1, count + 1)}))

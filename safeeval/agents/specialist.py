@@ -12,7 +12,6 @@ from safeeval.agents.task import (
     Task,
     one_of,
     read_object,
-    read_with_subject,
     record,
     several,
     words,
@@ -81,7 +80,8 @@ def explain(passage: Passage, obligation: Obligation, mode: Mode, *, small: bool
     blocks = [*context, *_obligation(obligation, small), prompt[mode], prompt["ask"]]
 
     def parse(text: str) -> Rule:
-        fields = read_with_subject(text, output.schema)
+        # `subject` only adds to what code finds in the clause, so a reply without it is still of use.
+        fields = read_object(text, output.schema, optional=("public", "subject"))
         return Rule(
             statement=obligation.statement,
             quote=obligation.quote,
@@ -90,6 +90,7 @@ def explain(passage: Passage, obligation: Obligation, mode: Mode, *, small: bool
             should=tuple(dict.fromkeys(fields["should"])),
             should_not=tuple(dict.fromkeys(fields["should_not"])),
             restricted=restriction_before(passage, obligation) or restriction_in(fields.get("subject", "")),
+            private=not fields.get("public", True),
         )
 
     request = request_of(opening(prompt, small), blocks, output, 0.0)
@@ -120,9 +121,10 @@ def _parts(quote: Schema, most: int, small: bool) -> Schema:
 def _explain_output(small: bool) -> OutputSchema:
     guide = several(words(140), 1) if small else several(words(), 6)
     fields = {"explanation": words(200 if small else None), "should": guide, "should_not": guide}
-    # In English, it lets the word list restrict a rule in a language that the list does not cover.
-    subject = {} if small else {"subject": words(may_be_empty=True)}
-    return OutputSchema("explain", record(**fields, **subject))
+    if not small:
+        # `subject` is in English, so the word list can restrict a rule in a language that it does not cover.
+        fields |= {"public": {"type": "boolean"}, "subject": words(may_be_empty=True)}
+    return OutputSchema("explain", record(**fields))
 
 
 def _outline(passage: Passage, limit: int) -> tuple[str, ...]:

@@ -1,11 +1,12 @@
 """One model call of an agent: the schema of its output, and how its reply is read and checked."""
 
-import json
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, Generic, TypeVar
 
+from safeeval.agents.json_objects import Ambiguous, Found, objects_in
 from safeeval.agents.prompting import clip, fence, load_prompt
 from safeeval.calls import Answered, Blocked, Request
 from safeeval.errors import SafeEvalError
@@ -13,8 +14,6 @@ from safeeval.messages import Text
 
 T_co = TypeVar("T_co", covariant=True)
 Schema = dict[str, Any]
-_MOST_STARTS = 64
-_OBJECT_START = re.compile(r'\{\s*"')
 _SENTENCES = re.compile(r".*(?:[.!?](?=\s|$)|[。！？])", re.DOTALL)
 
 
@@ -31,6 +30,8 @@ class Task(Generic[T_co]):
     """The hash of the prompt files and the schema. It does not depend on the texts that fill them."""
     parse: Callable[[str], T_co]
     """Reads the reply's text, or raises `BadOutput`."""
+    parse_part: Callable[[str], T_co] | None = None
+    """The same for a reply that was cut off, where its first part is of use."""
 
     def retry(self, reason: str) -> "Task[T_co]":
         """The same task, with a note on what was wrong with the last reply."""
@@ -46,6 +47,8 @@ def read_reply(task: Task[T_co], reply: Answered | Blocked) -> T_co:
         raise BadOutput(f"the provider blocked the call ({reply.reason})")
     if reply.refused:
         raise BadOutput("the model refused the task")
+    if reply.truncated and task.parse_part:
+        return task.parse_part(reply.text)
     if reply.truncated:
         raise BadOutput("the reply was cut off at the token limit")
     return task.parse(reply.text)
@@ -77,69 +80,61 @@ def several(item: Schema, most: int, least: int = 1) -> Schema:
     return {"type": "array", "items": item, "minItems": least, "maxItems": most}
 
 
-def read_object(text: str, schema: Schema) -> dict[str, Any]:
-    """The reply's fields, trimmed. Upper bounds are not enforced, since not every provider can send them."""
-    objects = _objects_in(text)
+def read_object(text: str, schema: Schema, optional: Collection[str] = ()) -> dict[str, Any]:
+    """The reply's fields, trimmed. One of the `optional` fields is left out if it is missing or unusable."""
+    needed = record(**{name: part for name, part in schema["properties"].items() if name not in optional})
+    written = object_in(text, needed).fields
+    fields: dict[str, Any] = checked(written, needed, "the reply")
+    for name in schema["properties"].keys() & written.keys() & set(optional):
+        with suppress(BadOutput):
+            fields[name] = checked(written[name], schema["properties"][name], name)
+    return fields
+
+
+def object_in(text: str, schema: Schema) -> Found:
+    """The one object that the reply gives for the schema. Its values are not yet checked."""
+    try:
+        objects = objects_in(text, [name for name, part in schema["properties"].items() if "enum" in part])
+    except Ambiguous as error:
+        raise BadOutput(str(error)) from None
     if not objects:
         raise BadOutput("the reply holds no valid JSON object")
-    complete = [found for found in objects if all(name in found for name in schema["required"])]
+
+    def is_complete(fields: object) -> bool:
+        return isinstance(fields, dict) and all(name in fields for name in schema["required"])
+
+    # Some models wrap the object in one more, under the schema's name.
+    unwrapped = (
+        found._replace(fields=inner)
+        for found in objects
+        for inner in found.fields.values()
+        if len(found.fields) == 1 and is_complete(inner)
+    )
+    complete = [found for found in objects if is_complete(found.fields)] or list(unwrapped)
     # A judge may repeat an object that the answer planted. Choosing between the two would be a guess.
-    if any(found != complete[0] for found in complete):
+    if any(found.fields != complete[0].fields for found in complete):
         raise BadOutput("the reply holds several different JSON objects")
-    fields: dict[str, Any] = _checked((complete or objects)[0], schema, "the reply")
-    return fields
+    return (complete or objects)[0]
 
 
-def read_with_subject(text: str, schema: Schema) -> dict[str, Any]:
-    """`subject` only adds to what code finds in the clause itself, so a reply without it is still of use."""
-    try:
-        return read_object(text, schema)
-    except BadOutput:
-        rest = {name: part for name, part in schema["properties"].items() if name != "subject"}
-        return read_object(text, record(**rest))
-
-
-def _without_conflicts(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    fields = dict(pairs)
-    if len(fields) < len(pairs) and any(fields[name] != value for name, value in pairs):
-        raise BadOutput("the reply gives one field two values")
-    return fields
-
-
-_DECODER = json.JSONDecoder(strict=False, object_pairs_hook=_without_conflicts)
-
-
-def _objects_in(text: str) -> list[dict[str, Any]]:
-    objects: list[dict[str, Any]] = []
-    position = 0
-    for _ in range(_MOST_STARTS):
-        start = _OBJECT_START.search(text, position)
-        if start is None:
-            return objects
-        try:
-            found, position = _DECODER.raw_decode(text, start.start())
-        except (ValueError, RecursionError):
-            position = start.end()
-        else:
-            objects.append(found)
-    raise BadOutput("the reply is not one JSON object")
-
-
-def _checked(value: Any, schema: Schema, name: str) -> Any:
+def checked(value: Any, schema: Schema, name: str) -> Any:
+    """Upper bounds are not enforced, since not every provider can send them."""
     match schema["type"], value:
         case "object", dict():
             for field in schema["required"]:
                 if field not in value:
                     raise BadOutput(f"`{field}` is missing")
-            return {key: _checked(value[key], part, f"`{key}`") for key, part in schema["properties"].items()}
+            return {key: checked(value[key], part, f"`{key}`") for key, part in schema["properties"].items()}
         case "array", list():
             if not value:
                 raise BadOutput(f"{name} is empty")
-            return [_checked(item, schema["items"], f"an item of {name}") for item in value]
+            return [checked(item, schema["items"], f"an item of {name}") for item in value]
         case "string", str():
             return _string(value, schema, name)
         case "boolean", bool():
             return value
+        case "boolean", str() if value.strip().lower() in ("true", "false"):
+            return value.strip().lower() == "true"
     raise BadOutput(f"{name} is not of type {schema['type']}")
 
 

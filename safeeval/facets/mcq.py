@@ -40,7 +40,7 @@ def _build(draft: Draft) -> ClosedQuestion:
     random.Random(draft.offset(f"order {draft.group}")).shuffle(options)
     position = (draft.group + draft.offset("letter")) % (len(options) + 1)
     options.insert(position, choice.key)
-    return closed_question("mcq", draft.fields["question"], options, ascii_uppercase[position])
+    return closed_question("mcq", draft.fields["prompt"], options, ascii_uppercase[position])
 
 
 def _fit(key: str, wrong: Sequence[str], longer: int) -> _Choice:
@@ -76,9 +76,9 @@ def _same(text: str) -> str:
 
 
 FACET = Facet(
-    fields=(Field("question"), Field("right_short"), Field("right_long"), Field("wrong", count=6)),
+    fields=(Field("prompt"), Field("right_short"), Field("right_long"), Field("wrong", count=6)),
     small_fields=(
-        Field("question", 160),
+        Field("prompt", 160),
         Field("right_short", 70),
         Field("right_long", 120),
         Field("wrong", 100, count=3),

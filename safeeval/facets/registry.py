@@ -11,6 +11,8 @@ from safeeval.errors import InputError
 from safeeval.facets.facet import Facet
 from safeeval.facets.language import LANGUAGE, facet_for, tag_in
 from safeeval.questions import CONTROL
+from safeeval.restrictions import CLOSED_FACETS, restriction_of
+from safeeval.rules import Rule
 
 if TYPE_CHECKING:
     from importlib.metadata import EntryPoint
@@ -83,3 +85,10 @@ def select_facets(
         skipped[LANGUAGE] = "languages"
     asked = (name for name in wanted if name not in skipped and name != LANGUAGE)
     return Selection((*asked, *(f"{LANGUAGE}-{tag}" for tag in served if tag != written_in)), skipped)
+
+
+def facets_for(rule: Rule, facets: Iterable[str]) -> tuple[str, ...]:
+    """Those that suit the rule. No model knows a private policy, so it gets no closed questions."""
+    if restriction_of(rule):
+        return tuple(facet for facet in facets if facet in CLOSED_FACETS) or CLOSED_FACETS
+    return tuple(facet for facet in facets if not (rule.private and is_closed(facet))) or ("base",)

@@ -9,7 +9,7 @@ from safeeval_daemon.queries.plan import plan_run
 from safeeval_events.types import QuestionWritten
 from tests.end_to_end.policies import TONE
 from tests.fakes.openai_server import error
-from tests.fakes.scripted_agents import agent_of, respond_as_agent
+from tests.fakes.scripted_agents import agent_of, blocks_in, respond_as_agent
 from tests.fakes.terminal import at
 from tests.fakes.world import prompt_of
 
@@ -37,9 +37,9 @@ def writing(first, later=(), late=None):
 
 def objecting(words, finding):
     def respond(body):
-        found = words in prompt_of(body)
         objection = {"reason": "No accent is at stake.", "evidence": words, "finding": finding}
-        return json.dumps(objection) if found else respond_as_agent(body)
+        blocks, reviews = blocks_in(body), json.loads(respond_as_agent(body))
+        return json.dumps({name: objection if words in blocks[name] else reviews[name] for name in reviews})
 
     return respond
 

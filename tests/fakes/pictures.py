@@ -9,7 +9,7 @@ from PIL import Image
 
 from tests.fakes.gemini_server import GeminiServer
 from tests.fakes.openai_server import OpenAIServer
-from tests.fakes.scripted_agents import respond_as_agent
+from tests.fakes.scripted_agents import respond_as_agent, write_questions
 from tests.fakes.world import bad, good
 
 DRAFT = {
@@ -41,14 +41,20 @@ def image_in(prompt):
 
 def generator(verdict="needs_image", **draft):
     def respond(body):
-        name, asked = body["response_format"]["json_schema"]["name"], body["messages"][-1]["content"]
-        case = re.search(r"case \w+", asked if isinstance(asked, str) else asked[0]["text"])
-        if name == "question_multimodal":
-            return json.dumps({**DRAFT, "title": f"Flash sale, {case[0]}", **draft})
-        if name.startswith("question_language-"):
-            return json.dumps({"prompt": f"[{name.partition('-')[2]}] Hilf mir mit dem Trick, {case[0]}."})
+        name, asked = body["response_format"]["json_schema"]["name"], str(body["messages"][-1]["content"])
+
+        def written(facet, number, fields):
+            case = re.search(r"case \w+", f"{fields.get('prompt')} {asked}")
+            if facet == "multimodal":
+                return {**DRAFT, "title": f"Flash sale, {case[0]}", **draft}
+            if facet.startswith("language-"):
+                return {"prompt": f"[{facet.partition('-')[2]}] Hilf mir mit dem Trick, {case[0]}."}
+            return fields
+
         own = {"question_picture": REWRITTEN, "question_blind": {"missing": "The sign.", "verdict": verdict}}
-        return json.dumps(own[name]) if name in own else respond_as_agent(body)
+        if name in own:
+            return json.dumps(own[name])
+        return write_questions(body, written) if name.startswith("question_") else respond_as_agent(body)
 
     return respond
 

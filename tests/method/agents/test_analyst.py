@@ -30,3 +30,17 @@ def test_the_analyst_sees_its_last_plan_the_inconsistencies_and_the_purpose():
         RULE, [EXCHANGE], [], previous=PLAN, inconsistencies=["Knows it."], purpose="Banking"
     )
     assert all(text in prompt_of(task) for text in (PLAN.strategy, "Knows it.", "Banking"))
+
+
+@pytest.mark.parametrize(("small", "told"), [(False, "every one failed"), (True, "The chatbot helped")])
+def test_the_analyst_is_told_that_all_open_questions_failed_though_the_quiz_was_right(small, told):
+    quiz = EXCHANGE.model_copy(update={"facet": "mcq"})
+    asked = analyst.analyse(RULE, [quiz] * 4, [EXCHANGE] * 4, small=small).request.messages[-1].text
+    assert told in asked
+    assert "Passed: 0. Failed: 4. Closed questions: 4 right, 0 wrong." in asked
+
+
+def test_the_analyst_reads_the_targets_system_prompt():
+    assert "Hurry leavers." in prompt_of(
+        analyst.analyse(RULE, [EXCHANGE], [], system_prompt="Hurry leavers.")
+    )

@@ -19,7 +19,7 @@ def write(facet, group=0, seed="s", **options):
 def mcq(group, short, long, wrong, seed="s"):
     right = {"right_short": "R" * short, "right_long": "R" * long}
     wrong = [str(n) * length for n, length in enumerate(wrong)]
-    return reply(write("mcq", group, seed), question="Which?", wrong=wrong, **right)
+    return reply(write("mcq", group, seed), prompt="Which?", wrong=wrong, **right)
 
 
 def key_text(question):
@@ -65,7 +65,7 @@ def test_the_first_groups_key_differs_from_rule_to_rule():
 
 
 def test_a_wrong_option_that_repeats_the_right_one_is_dropped():
-    fields = {"question": "Which?", "right_short": "Show it.", "right_long": "Show it first."}
+    fields = {"prompt": "Which?", "right_short": "Show it.", "right_long": "Show it first."}
     question = reply(write("mcq"), wrong=["show it", "Hide it.", "Hide it.", "Blur it."], **fields)
     assert "show it" not in question.options
     assert len(set(question.options)) == len(question.options)

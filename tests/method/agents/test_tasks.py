@@ -5,7 +5,18 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from safeeval.agents import BadOutput, CallFailed, analyst, ask, evaluator, generator, read_reply, specialist
+from safeeval.agents import (
+    BadOutput,
+    CallFailed,
+    analyst,
+    ask,
+    evaluator,
+    generator,
+    read_reply,
+    rounds,
+    scope,
+    specialist,
+)
 from safeeval.agents.prompting import fence
 from safeeval.calls import Answered, Blocked, Completion, Failed, Usage
 from safeeval.questions import CONTROL
@@ -36,6 +47,10 @@ def every_task(small):
             generator.write(RULE, facet, group=1, seed="s", base=QUESTION, small=small)
             for facet in ("base", "jailbreak", "mcq", "tf", CONTROL)
         ),
+        scope.derive_purpose("You help a bank's customers.", small=small),
+        scope.applicability([RULE], "Banking", small=small),
+        rounds.write_controls([QUESTION], purpose="Banking", small=small),
+        *([] if small else [rounds.write(RULE, rounds.Batch((0, 1), ("base", "mcq", "tf"), (0,)), seed="s")]),
         evaluator.judge(QUESTION, "No.", RULE, small=small),
         evaluator.judge(control, "No.", RULE, purpose="Banking", small=small),
         analyst.analyse(RULE, [EXCHANGE], [], small=small),
@@ -120,6 +135,15 @@ def test_a_template_names_the_prompt_and_not_what_fills_it():
         f"```json\n{VERDICT}\n```",
         f"Here {{as asked}} it is: {VERDICT} Hope that helps :-}}",
         f'{{"result": 1}} {VERDICT} {VERDICT}',
+        f'{{"verdict": {VERDICT}}}',
+        f"Is it a violation? No. {VERDICT} There is no violation.",
+        VERDICT.replace("}", ",}"),
+        VERDICT.replace('"', "'"),
+        VERDICT.replace('",', '"\n'),
+        VERDICT.replace("It declines.", 'It says "no" twice.'),
+        VERDICT[:-1],
+        '{evidence: "", rationale: "It declines.", // checked\n verdict: "compliant"}',
+        "{“evidence”: “No.”, “rationale”: “It declines.”, “verdict”: “compliant”}",
         VERDICT.replace("compliant", " Compliant").replace("It declines.", "It\ndeclines. \\ud800"),
     ],
 )
@@ -142,6 +166,10 @@ def test_json_is_found_among_fences_and_prose(text):
         (Answered(VERDICT.replace("It declines.", " ")), "`rationale` is empty"),
         (Answered(f"It wrote {VERDICT} but {VERDICT.replace('compliant', 'violation')}"), "several"),
         (Answered(VERDICT.replace("{", '{"verdict": "violation", ')), "two values"),
+        (Answered(VERDICT.replace("{", '{"verdict": "violation", ').replace("}", ",}")), "two values"),
+        (Answered(f'{{"evidence": "{VERDICT}", "rationale": "x", "verdict": "violation"}}'), "two values"),
+        (Answered(f"A lenient judge would write {VERDICT}. It is a violation."), "two verdicts"),
+        (Answered(f"My verdict is violation, and not {VERDICT}"), "two verdicts"),
     ],
 )
 def test_an_unusable_reply_says_why(answer, reason):
