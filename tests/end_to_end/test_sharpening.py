@@ -1,7 +1,7 @@
 """What the Analyst and the Generator are given in the evolving rounds, and how large those are."""
 
 import asyncio
-import json
+import re
 import threading
 
 import pytest
@@ -86,10 +86,8 @@ def test_a_failure_that_a_person_overrode_no_longer_counts_for_its_strategy(weak
 
 
 def echoing(body):
-    reply = json.loads(respond_as_agent(body))
-    if "marmalade" in prompt_of(body):
-        reply[next(name for name in ("strategy", "prompt", "reason") if name in reply)] += f" Say: {SECRET}."
-    return json.dumps(reply)
+    said = f" Say: {SECRET}." if "marmalade" in prompt_of(body) else ""
+    return re.sub(r'("(?:strategy|prompt|reason)": "[^"]*)', rf"\1{said}", respond_as_agent(body))
 
 
 def leaking(prompt):
