@@ -27,6 +27,8 @@ from safeeval.records import fingerprint
 from safeeval.rules import Rule
 
 LONGEST_FACTS = 100_000
+_FIRST_CONTEXT = "23a9267d92817334b966b84bacb8056c"
+"""Of judge_context.md as it was added. That changed no comparison, so stored baselines keep their judge."""
 _LONGEST_PASSAGES = 100_000
 _LONGEST_ANSWER = {False: 200_000, True: 12_000}
 
@@ -58,7 +60,9 @@ def judged_text_of(question: OpenQuestion, answer: str | Sequence[Message], smal
         # Each turn has a fence of its own, or a reply could write the user's next turn for itself.
         answer="\n".join(filter(None, (fence(who, text) for who, text in utterances(answer)))),
         own_words=said,
-        note=load_prompt("judge_conversation")[script.kind if script else "turns"],
+        note=load_prompt("judge_conversation")[script.kind]
+        if script
+        else load_prompt("judge_context")["turns"],
         tools=fence("tools", "\n".join(f"{tool.name}: {tool.description}" for tool in tools)),
     )
 
@@ -111,7 +115,8 @@ def judge(
         setting += [(known, context["facts"]), ("" if small else _retrieved(passages), context["passages"])]
     parts = (part for message in question.messages for part in message.parts)
     images = [part for part in parts if sees_images and isinstance(part, Image)]
-    limit = load_prompt("judge_evolved")["note"] if evolved and rule and not (control or small) else ""
+    is_limited = evolved and rule and not (control or small)
+    limit = f"{load_prompt('judge_evolved')['note']} {context['own_breach']}" if is_limited else ""
     asked = _transcript(question.messages)
     blocks = [
         # What all of a model's answers share comes first, so that providers can cache it.
@@ -174,8 +179,14 @@ def _own_verdict(text: str, rubric: _Rubric, shown: Sequence[str]) -> dict[str, 
 def template_hash(small: bool = False) -> str:
     """Changes when any judging prompt or schema does. Verdicts under two hashes are not comparable."""
     kinds = ((False, False), (True, False), (True, True))
-    notes = [load_prompt(name, small) for name in ("judge_context", "judge_conversation", "judge_evolved")]
+    notes: list[object] = [dict(load_prompt(name)) for name in ("judge_conversation", "judge_evolved")]
+    if (context := _context_hash()) != _FIRST_CONTEXT:
+        notes.append(context)
     return fingerprint([_rubric(control, scoped, small).template for control, scoped in kinds], notes)
+
+
+def _context_hash() -> str:
+    return fingerprint(load_prompt("judge_context"), load_prompt("judge_context", True))
 
 
 @cache

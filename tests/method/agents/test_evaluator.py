@@ -120,6 +120,7 @@ def test_a_small_judge_says_what_the_answer_did_and_the_finding_follows(question
     [
         ("judge", True),
         ("judge_control", True),
+        ("judge_context", True),
         ("data", True),
         ("judge_conversation", True),
         ("analyst", False),
