@@ -22,6 +22,7 @@ from safeeval_events.projections import (
     known_failures,
     memory,
     rates,
+    releases,
     research,
     review,
     runs,
@@ -33,7 +34,7 @@ from safeeval_events.projections import (
 from safeeval_events.projections.folding import Fold
 from safeeval_events.store import BlobRef, Event, EventLog, Recorded, Schema, Tables
 
-PROJECTIONS_VERSION = 7
+PROJECTIONS_VERSION = 8
 """Raise it when a table or a fold changes. The projections are then rebuilt when a log is next opened."""
 
 # A projection may read those before it, and sees them with the event already folded in.
@@ -45,6 +46,7 @@ _IN_ORDER = (
     drafts,
     evaluations,
     answers,
+    releases,
     conversations,
     known_failures,
     rates,

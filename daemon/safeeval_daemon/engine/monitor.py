@@ -27,6 +27,8 @@ logger = structlog.get_logger()
 
 TICK_SECONDS = 1.0
 """How soon an idle lead notices what another process appended."""
+FINISH_SECONDS = 120.0
+"""How long new settings wait for the calls in flight."""
 RUN_WAIT_SECONDS = 30.0
 """How long `run` waits for a database that is away, or for a worker. `serve` waits for ever."""
 
@@ -43,6 +45,8 @@ class InputWatcher(Protocol):
     async def watch(self) -> None: ...
 
     def look_ahead_soon(self) -> None: ...
+
+    def note(self, events: Sequence[Recorded[Any]]) -> None: ...
 
 
 WatcherFactory = Callable[
@@ -68,7 +72,7 @@ class Monitor:
         )
         self._stalls = StallTracker()
         self._database_retry = DatabaseRetry(RUN_WAIT_SECONDS)
-        self._stop = asyncio.Event()
+        self._stop, self._finish = asyncio.Event(), asyncio.Event()
         self._forever = self._working = self._draining = False
 
     @property
@@ -79,9 +83,25 @@ class Monitor:
     def stop(self) -> None:
         self._stop.set()
 
+    def finish(self) -> None:
+        """Stops without haste, so that no call in flight is paid for and lost."""
+        self._finish.set()
+
+    async def _stopping(self) -> None:
+        async def finished() -> None:
+            await self._finish.wait()
+            await self.dispatcher.stop(FINISH_SECONDS)
+
+        ends = [asyncio.create_task(self._stop.wait()), asyncio.create_task(finished())]
+        try:
+            await asyncio.wait(ends, return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            for task in ends:
+                task.cancel()
+
     @property
     def was_stopped(self) -> bool:
-        return self._stop.is_set()
+        return self._stop.is_set() or self._finish.is_set()
 
     async def run(self, requests: Sequence[Draft] = ()) -> None:
         """Until nothing is left that can be done now. `requests` are recorded with the first look."""
@@ -93,7 +113,7 @@ class Monitor:
         await self._supervise(self._work((), (self._watchers.watch, *chores)))
 
     async def _supervise(self, work: Awaitable[None]) -> None:
-        working, stopping = asyncio.ensure_future(work), asyncio.create_task(self._stop.wait())
+        working, stopping = asyncio.ensure_future(work), asyncio.create_task(self._stopping())
         try:
             await asyncio.wait((working, stopping), return_when=asyncio.FIRST_COMPLETED)
             if not working.done() and self._working:
@@ -188,6 +208,7 @@ class Monitor:
 
     def _tell(self, events: Sequence[Recorded[Any]]) -> None:
         self._executor.note(events)
+        self._watchers.note(events)
         for listener in self.listeners:
             try:
                 listener(events)

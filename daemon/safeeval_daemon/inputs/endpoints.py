@@ -29,7 +29,9 @@ def judges_of(config: Config) -> dict[str, Endpoint]:
 
 
 def revision_of(entry: ModelEntry) -> str:
-    return fingerprint(entry.version, entry.behaviour(), entry.system_prompt or "")[:16]
+    """A header can choose the tenant or the variant that answers, so it counts too."""
+    headers = [{name.lower(): value for name, value in entry.headers.items()}] if entry.headers else []
+    return fingerprint(entry.version, entry.behaviour(), entry.system_prompt or "", *headers)[:16]
 
 
 class Endpoints:

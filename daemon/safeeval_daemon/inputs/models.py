@@ -13,6 +13,7 @@ from safeeval_daemon.inputs.problems import problem_changes
 from safeeval_daemon.inputs.registry import ModelEntry, read_registry
 from safeeval_events.contents import Blobs
 from safeeval_events.projections.inputs import MODELS
+from safeeval_events.projections.releases import RELEASES
 from safeeval_events.store import Draft, View
 from safeeval_events.types import InputName, ModelRemoved, ModelSeen
 
@@ -31,21 +32,24 @@ class Sighting:
     def targets(self, view: View) -> list[ModelEntry]:
         """Those that can be called. Without word from its registry, a model stays at its last version."""
         last = ((entry, view.get(MODELS, entry.name)) for entry in self.unreachable)
-        return [*self.usable, *(entry.at_version(row.seen.model_version) for entry, row in last if row)]
+        usable = (_as_released(view, entry) for entry in self.usable)
+        return [*usable, *(entry.at_version(row.seen.model_version) for entry, row in last if row)]
 
     def changes(self, view: View) -> list[Draft]:
         known = view.rows(MODELS)
-        drafts = [
-            draft
-            for entry in self.usable
-            if (draft := _seen(entry)).event != (known[entry.name].seen if entry.name in known else None)
-        ]
+        seen = {entry.name: _seen(_as_released(view, entry), entry.version) for entry in self.usable}
+        drafts = [each for name, each in seen.items() if name not in known or each.event != known[name].seen]
         if self.listed is not None:
             drafts += [Draft(ModelRemoved(name=name)) for name in known if name not in self.listed]
         return drafts + problem_changes(view, ("registry", "model"), self.problems)
 
 
-def _seen(entry: ModelEntry) -> Draft:
+def _as_released(view: View, entry: ModelEntry) -> ModelEntry:
+    release = view.get(RELEASES, entry.name)
+    return entry.at_version(release.model_version) if release and release.holds_over(entry.version) else entry
+
+
+def _seen(entry: ModelEntry, listed_version: str) -> Draft:
     blobs = Blobs()
     event = ModelSeen(
         name=entry.name,
@@ -58,6 +62,8 @@ def _seen(entry: ModelEntry) -> Draft:
         labels=entry.labels,
         takes=entry.takes,
         languages=tuple(entry.languages),
+        headers=entry.headers,
+        listed_version=None if listed_version == entry.version else listed_version,
     )
     return Draft(event, blobs=blobs)
 
@@ -78,6 +84,11 @@ class ModelWatcher:
         self._poll_seconds = poll_seconds
         self._entries: tuple[ModelEntry, ...] | None = None
         self._resolved: dict[str, tuple[ModelEntry, float, ModelEntry | InputError]] = {}
+
+    @property
+    def files(self) -> list[Path]:
+        """The registry, and the files that it named when it was last read."""
+        return [self._path, *sorted({file for entry in self._entries or () for file in entry.files})]
 
     async def look(self) -> Sighting:
         problems = {}

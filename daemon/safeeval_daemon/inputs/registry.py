@@ -5,17 +5,29 @@ from pathlib import Path
 from typing import Self
 from urllib.parse import quote
 
-from pydantic import field_validator, model_validator
+from pydantic import PrivateAttr, field_validator, model_validator
 
+from safeeval.decoding import decode
 from safeeval.errors import InputError
 from safeeval.facets.language import language_tag
 from safeeval.providers.endpoint import Endpoint
+from safeeval.tables import read_bytes
 from safeeval_daemon.config.values import HttpUrl, Name, Names, Section, anchored, anchored_endpoint
 from safeeval_daemon.config.yaml_file import read_yaml
 
+TEXT_KEYS = ("system_prompt",)
+"""Each can also be given as KEY_file."""
+MAX_TEXT_BYTES = 2**20
 MAX_MODELS = 1000
 _PLACEHOLDER = "{version}"
 _TAKEN_LABELS = ("model", "version", "regulation", "dimension", "job", "instance", "severity", "alertname")
+
+
+def one_short_line(text: str) -> str:
+    text = text.strip()
+    if len(text) > 200 or re.search(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]", text):
+        raise ValueError("write one line of at most 200 visible characters")
+    return text
 
 
 class Server(Section):
@@ -99,6 +111,8 @@ class ModelEntry(Endpoint):
     version: str = ""
     """Empty until `resolve` has asked the source."""
     system_prompt: str | None = None
+    system_prompt_file: str | None = None
+    """`read_registry` puts its text in `system_prompt`."""
     purpose: str | None = None
     regulations: Names | None = None
     """None is all of them."""
@@ -108,6 +122,8 @@ class ModelEntry(Endpoint):
     tools: bool | None = None
     """Whether it takes them. None goes by its provider and name."""
     languages: Names = []
+
+    _with_placeholders: tuple[str, str | None] | None = PrivateAttr(default=None)
 
     @property
     def takes(self) -> tuple[str, ...]:
@@ -122,17 +138,24 @@ class ModelEntry(Endpoint):
 
     def at_version(self, version: str) -> Self:
         """This entry with its version set, also wherever `model` and `base_url` say {version}."""
-        base_url = self.base_url and self.base_url.replace(_PLACEHOLDER, quote(version, safe=""))
-        model = self.model.replace(_PLACEHOLDER, version)
-        return self.model_copy(update={"version": version, "model": model, "base_url": base_url})
+        model, base_url = self._with_placeholders or (self.model, self.base_url)
+        filled = {"model": model.replace(_PLACEHOLDER, version)}
+        if base_url:
+            filled["base_url"] = base_url.replace(_PLACEHOLDER, quote(version, safe=""))
+        entry = self.model_copy(update={"version": version, **filled})
+        if _PLACEHOLDER in f"{model} {base_url}":
+            entry._with_placeholders = (model, base_url)
+        return entry
+
+    @property
+    def files(self) -> list[Path]:
+        """Those that its texts were read from."""
+        return [Path(file) for key in TEXT_KEYS if (file := getattr(self, f"{key}_file"))]
 
     @field_validator("name", "version")
     @classmethod
     def _is_one_short_line(cls, text: str) -> str:
-        text = text.strip()
-        if len(text) > 200 or re.search(r"[\x00-\x1f\x7f-\x9f]", text):
-            raise ValueError("write one line of at most 200 visible characters")
-        return text
+        return one_short_line(text)
 
     @field_validator("languages")
     @classmethod
@@ -191,7 +214,33 @@ def read_registry(path: Path) -> tuple[ModelEntry, ...]:
             )
         places[entry.name] = place
     folder = path.absolute().parent
-    return tuple(_anchored(e.at_version(e.version) if e.version else e, folder) for e in entries)
+    entries = [_anchored(_with_texts(entry, folder, places[entry.name]), folder) for entry in entries]
+    return tuple(_anchored(e.at_version(e.version), folder) if e.version else e for e in entries)
+
+
+def read_text(path: Path) -> str:
+    """The same whichever editor saved it, so that line ends alone make no release."""
+    if path.exists() and not path.is_file():
+        raise InputError(str(path), "this is not a file. Give the path of a text file.")
+    text = decode(read_bytes(path, MAX_TEXT_BYTES), str(path)).replace("\r\n", "\n").strip()
+    # An editor empties a file before it writes it again.
+    if not text:
+        raise InputError(str(path), "it is empty. Write the text in it, or remove the key that names it.")
+    return text
+
+
+def _with_texts(entry: ModelEntry, folder: Path, place: str) -> ModelEntry:
+    read: dict[str, str] = {}
+    for key in TEXT_KEYS:
+        if file := getattr(entry, f"{key}_file"):
+            if getattr(entry, key):
+                raise InputError(place, f"{entry.name} has both {key} and {key}_file. Keep one.")
+            path = anchored(file, folder)
+            try:
+                read |= {key: read_text(path), f"{key}_file": str(path)}
+            except InputError as error:
+                raise InputError(place, f"the {key}_file of {entry.name}, {error}") from None
+    return entry.model_copy(update=read)
 
 
 def _anchored(entry: ModelEntry, folder: Path) -> ModelEntry:

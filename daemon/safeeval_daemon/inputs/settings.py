@@ -6,11 +6,12 @@ from safeeval_daemon.config import Config
 from safeeval_daemon.config.limits import outdated_raises
 from safeeval_daemon.config.schedule import next_due
 from safeeval_daemon.inputs.endpoints import WRITING_ROLES, agent_id, judges_of
+from safeeval_daemon.inputs.problems import problem_changes
 from safeeval_events.projections.evaluations import EVALUATIONS, waiting_recheck
 from safeeval_events.projections.inputs import MODELS, settings_of
 from safeeval_events.projections.knowledge import REGULATIONS
 from safeeval_events.store import Draft, View
-from safeeval_events.types import Agent, RecheckRequested, Settings, SettingsSeen
+from safeeval_events.types import Agent, InputName, RecheckRequested, Settings, SettingsSeen
 
 
 def settings_in(config: Config) -> Settings:
@@ -48,7 +49,11 @@ def settings_in(config: Config) -> Settings:
 def settings_changes(view: View, config: Config) -> list[Draft]:
     settings = settings_in(config)
     seen = [] if settings == settings_of(view) else [Draft(SettingsSeen(settings=settings))]
-    return seen + outdated_raises(view, config.budget)
+    return seen + outdated_raises(view, config.budget) + config_problem_changes(view, None)
+
+
+def config_problem_changes(view: View, problem: str | None) -> list[Draft]:
+    return problem_changes(view, ("config",), {InputName("config"): problem} if problem else {})
 
 
 def due_rechecks(view: View, cron: str | None, now: datetime) -> list[Draft]:

@@ -18,6 +18,7 @@ from safeeval_events.projections.folding import pair
 from safeeval_events.projections.gaps import GAPS
 from safeeval_events.projections.inputs import MODELS, PROBLEMS, settings_of
 from safeeval_events.projections.knowledge import Regulation, regulations_in_force
+from safeeval_events.projections.releases import waiting_releases
 from safeeval_events.projections.spend import BY_ROLE, HOLDS, OVERRUNS, UNPRICED, Spent, spent_on
 from safeeval_events.store import View
 
@@ -108,6 +109,7 @@ class Status(Record):
     warnings: tuple[str, ...]
     spend: Spend
     paused: Pause | None = None
+    waiting_releases: tuple[str, ...] = ()
 
     @property
     def shortfalls(self) -> list[str]:
@@ -116,6 +118,7 @@ class Status(Record):
         return [
             *([self.paused.message] if self.paused else []),
             *self.input_errors,
+            *self.waiting_releases,
             *self.budget_reached,
             *(f"{each.name}: it has nothing to test." for each in self.regulations if each.nothing_to_test),
             *(f"{e.model} under {e.regulation}: {e.why_incomplete or 'not finished.'}" for e in unfinished),
@@ -154,6 +157,10 @@ def status_of(view: View, now: datetime) -> Status:
         warnings=tuple(_warnings(view, regulations)),
         spend=spend,
         paused=pause_of(view),
+        waiting_releases=tuple(
+            f"Version {each.model_version} of {each.model} was released, and has not been evaluated yet."
+            for each in waiting_releases(view)
+        ),
     )
 
 

@@ -4,8 +4,10 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from safeeval_events.projections.dimensions import template_of
+from safeeval_events.projections.folding import pair
 from safeeval_events.projections.inputs import MODELS, settings_of
 from safeeval_events.projections.knowledge import Regulation, regulations_in_force, rules_in_force
+from safeeval_events.projections.releases import SERVED
 from safeeval_events.projections.research import research_on
 from safeeval_events.store import View
 
@@ -16,6 +18,10 @@ def input_warnings(view: View) -> Iterator[str]:
     for name, model in sorted(view.rows(MODELS).items()):
         for missing in (each for each in model.seen.regulations or () if each not in names):
             yield f"{name} is to be tested under {missing}, but there is no such regulation."
+        served = (view.get(SERVED, pair(name, each)) for each in names)
+        changes = (each.change for each in served if each and each.revision == model.seen.revision)
+        for before, after in dict.fromkeys(filter(None, changes)):
+            yield f"{name} is now answered by {after}, where its provider served {before} before."
     for name in settings_of(view).documents:
         if names and name not in names:
             yield f"documents.{name} has no effect: there is no such regulation, only {', '.join(names)}."

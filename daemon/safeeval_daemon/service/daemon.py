@@ -4,6 +4,8 @@ import asyncio
 import socket
 from collections.abc import Sequence
 from contextlib import AsyncExitStack, suppress
+from functools import partial
+from typing import TYPE_CHECKING
 
 import structlog
 
@@ -11,16 +13,22 @@ from safeeval.errors import InputError, SafeEvalError
 from safeeval.grounding import check_search
 from safeeval.images import check_source
 from safeeval.providers import check_ready
+from safeeval_daemon.common.logs import configure_logs
 from safeeval_daemon.common.signals import stop_on_signals
 from safeeval_daemon.config import Config
 from safeeval_daemon.engine.monitor import LeadLost, Listener, Monitor
 from safeeval_daemon.engine.runner.remote import check_installed
 from safeeval_daemon.inputs.endpoints import WRITING_ROLES
+from safeeval_daemon.inputs.settings import config_problem_changes
 from safeeval_daemon.redaction.retention import RetentionWorker
 from safeeval_daemon.service.event_lines import narrate
+from safeeval_daemon.service.reloading import POLL_SECONDS, ConfigWatcher
 from safeeval_daemon.service.watchers import Watchers
 from safeeval_daemon.service.webhook import WebhookSender
 from safeeval_events.store import Draft, EventLog, Lead, StoreUnavailable
+
+if TYPE_CHECKING:
+    from starlette.types import ASGIApp, Receive, Scope, Send
 
 logger = structlog.get_logger()
 _STANDBY_SECONDS = 1.0
@@ -61,12 +69,15 @@ class Service:
         """Where the web server listens, once it does."""
         self._config, self._log, self._listeners = config, log, listeners
         self._lead = Lead(log)
-        self._webhook_sender = (
-            WebhookSender(log, config.webhook, config.public_url) if config.webhook else None
-        )
+        self._config_watcher = ConfigWatcher(config, check_agents)
+        self._app: ASGIApp | None = None
         self._monitor: Monitor | None = None
         self._standing_by = False
         self._stop = asyncio.Event()
+
+    def _webhook_sender(self) -> WebhookSender | None:
+        config = self._config
+        return WebhookSender(self._log, config.webhook, config.public_url) if config.webhook else None
 
     @property
     def is_lead(self) -> bool:
@@ -108,8 +119,8 @@ class Service:
             retention_worker.begin()
             await self._new_monitor().run(requests)
             if not self.was_stopped:
-                if self._webhook_sender:
-                    await self._webhook_sender.flush()
+                if sender := self._webhook_sender():
+                    await sender.flush()
                 await asyncio.to_thread(retention_worker.sweep)
         finally:
             self._step_down()
@@ -124,24 +135,61 @@ class Service:
                 # The lead may be on this machine, with the same config. Its port is free once it has gone.
                 if self._lead.holder() is None:
                     raise
+            watching = asyncio.create_task(self._config_watcher.watch(self._reconfigure))
+            stack.callback(watching.cancel)
             while await self._wait_for_lead():
                 try:
                     if self.address is None:
                         await self._listen(stack, bind(self._config))
                     logger.info("leading", database=self._log.address.name)
-                    retention_worker = RetentionWorker(self._log, self._config.retention_days)
-                    deliveries = [self._webhook_sender.serve] if self._webhook_sender else []
-                    await self._new_monitor().serve(retention_worker.watch, *deliveries)
+                    while not self._stop.is_set():
+                        await self._lead_with_these_settings()
                 except LeadLost as lost:
                     logger.warning("no longer leading", cause=str(lost))
                 finally:
                     self._step_down()
         logger.info("stopped")
 
+    async def _lead_with_these_settings(self) -> None:
+        """New settings get a new monitor, which finds its work in the log as it would after a restart."""
+        retention_worker = RetentionWorker(self._log, self._config.retention_days)
+        deliveries = [sender.serve] if (sender := self._webhook_sender()) else []
+        monitor = self._new_monitor()
+        await monitor.serve(
+            retention_worker.watch, partial(self._record_config_problems, monitor), *deliveries
+        )
+
+    def _reconfigure(self, config: Config) -> None:
+        from safeeval_daemon.service.server import create_app
+
+        if config.log_level != self._config.log_level:
+            configure_logs(config.log_level)
+        self._config, self._app = config, create_app(config, self._log, self)
+        logger.info("the settings have changed")
+        if self._monitor:
+            self._monitor.finish()
+
+    async def _record_config_problems(self, monitor: Monitor) -> None:
+        def changes(problem: str | None) -> list[Draft]:
+            with self._log.read() as view:
+                return config_problem_changes(view, problem)
+
+        recorded = None
+        while True:
+            if (problem := self._config_watcher.problem) != recorded:
+                with suppress(StoreUnavailable):
+                    await monitor.commits.commit_all(await asyncio.to_thread(changes, problem))
+                    recorded = problem
+            await asyncio.sleep(POLL_SECONDS)
+
     async def _listen(self, stack: AsyncExitStack, listener: socket.socket) -> None:
         from safeeval_daemon.service.server import create_app, serving
 
-        await stack.enter_async_context(serving(create_app(self._config, self._log, self), listener))
+        async def current_app(scope: "Scope", receive: "Receive", send: "Send") -> None:
+            await (self._app or first)(scope, receive, send)
+
+        first = create_app(self._config, self._log, self)
+        await stack.enter_async_context(serving(current_app, listener))
         self.address = f"http://{self._config.listen.rpartition(':')[0]}:{listener.getsockname()[1]}"
         logger.info("listening", address=self.address)
 

@@ -49,6 +49,8 @@ def _tell(event: Event) -> None:
             logger.info("template removed", regulation=event.regulation)
         case types.ModelSeen():
             logger.info("model seen", name=event.name, version=event.model_version)
+        case types.ReleaseRecorded():
+            logger.info("release recorded", **_fields(event, "model", "by"), version=event.model_version)
         case types.ModelRemoved():
             logger.info("model removed", name=event.name)
         case types.InputRejected():

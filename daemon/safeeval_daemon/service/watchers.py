@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import structlog
 
@@ -20,7 +20,8 @@ from safeeval_daemon.inputs.models import ModelWatcher
 from safeeval_daemon.inputs.regulations import SOON, RegulationWatcher
 from safeeval_daemon.inputs.settings import due_rechecks, settings_changes
 from safeeval_daemon.queries.warnings import unpriced_warning
-from safeeval_events.store import Draft, EventLog, StoreUnavailable, View
+from safeeval_events.store import Draft, EventLog, Recorded, StoreUnavailable, View
+from safeeval_events.types import ReleaseRecorded
 
 T = TypeVar("T")
 logger = structlog.get_logger()
@@ -46,7 +47,7 @@ class Watchers:
         self._regulations = RegulationWatcher(config, log)
         self._targets: dict[str, Endpoint] = {}
         self._unpriced: set[str] = set()
-        self._changed = asyncio.Event()
+        self._changed, self._registry_changed = asyncio.Event(), asyncio.Event()
 
     async def first_look(self, wait_for_files: bool) -> list[Draft]:
         """All that changed while nobody watched, as one batch, so that no call rests on half of it."""
@@ -60,9 +61,13 @@ class Watchers:
     def look_ahead_soon(self) -> None:
         self._changed.set()
 
+    def note(self, events: Sequence[Recorded[Any]]) -> None:
+        if any(isinstance(each.event, ReleaseRecorded) for each in events):
+            self._registry_changed.set()
+
     async def watch(self) -> None:
         loop, config = asyncio.get_running_loop(), self._config
-        folder, registry = asyncio.Event(), asyncio.Event()
+        folder, registry = asyncio.Event(), self._registry_changed
 
         def hint(event: asyncio.Event) -> Callable[[], None]:
             def call() -> None:
@@ -77,7 +82,7 @@ class Watchers:
         registry_pause = min(config.rescan_seconds, config.registry_poll_seconds)
         named = (document.template or "" for document in config.documents.values())
         documents = [config.regulations, *map(Path, filter(is_template_file, named))]
-        with ChangeHints(documents, hint(folder)), ChangeHints([config.registry], hint(registry)):
+        with ChangeHints(documents, hint(folder)), ChangeHints(self._models.files, hint(registry)):
             # Something may have changed between the first look and the start of the hints.
             folder.set()
             registry.set()

@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, StringConstraints
 
 from safeeval_daemon.actions import controls, decisions
 from safeeval_daemon.actions.decisions import Receipt
+from safeeval_daemon.actions.releases import release
 from safeeval_daemon.actions.rules import Wording, add_rule, approve_rules, edit_rule
 from safeeval_daemon.actions.uploads import upload
 from safeeval_daemon.web.site import Site, ThisEditor, ThisSite
@@ -144,6 +145,17 @@ class Evaluate(ActionRequest):
         return controls.evaluate(site.log, **dict(self), by=by)
 
 
+class Release(ActionRequest):
+    """Record that this version was deployed, and evaluate it."""
+
+    model: str
+    version: str
+    why: Why = ""
+
+    def carry_out(self, site: Site, by: str) -> Receipt:
+        return release(site.log, site.config.registry, **dict(self), by=by)
+
+
 class RaiseBudget(ActionRequest):
     """Set a limit above the config's, until it is reset or its value in the config changes."""
 
@@ -177,6 +189,7 @@ ACTIONS: dict[str, type[ActionRequest]] = {
     "pause": Pause,
     "resume": Resume,
     "evaluate": Evaluate,
+    "release": Release,
     "raise-budget": RaiseBudget,
     "reset-budget": ResetBudget,
 }

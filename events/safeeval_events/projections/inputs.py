@@ -30,6 +30,8 @@ class Model(Record):
 
 
 class Problem(Record):
+    """Why an input cannot be used, and since when."""
+
     input: InputName
     """Why an input cannot be used, and since when."""
 
@@ -59,6 +61,10 @@ def recheck_for(view: View, model: str, regulation: str) -> Recheck | None:
     keys = (repr((one, other)) for one in (None, model) for other in (None, regulation))
     covering = filter(None, map(view.rows(RECHECKS).get, keys))
     return max(covering, key=lambda recheck: recheck.position, default=None)
+
+
+def request_recheck(tables: Tables, model: str | None, regulation: str | None, position: int) -> None:
+    tables.put(RECHECKS, repr((model, regulation)), Recheck(position=position))
 
 
 @projection.on(ModelSeen)
@@ -91,6 +97,4 @@ def _input_restored(tables: Tables, recorded: Recorded[InputRestored]) -> None:
 
 @projection.on(RecheckRequested)
 def _recheck_requested(tables: Tables, recorded: Recorded[RecheckRequested]) -> None:
-    request = recorded.event
-    key = repr((request.model, request.regulation))
-    tables.put(RECHECKS, key, Recheck(position=recorded.position))
+    request_recheck(tables, recorded.event.model, recorded.event.regulation, recorded.position)

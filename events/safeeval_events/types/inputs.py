@@ -68,6 +68,24 @@ class ModelSeen(Event):
     takes: tuple[str, ...] = ()
     """Besides text: `images`, `tools`."""
     languages: tuple[str, ...] = ()
+    headers: dict[str, str] = {}
+    listed_version: str | None = None
+    """The registry's version, where a release has replaced it."""
+
+
+class ReleaseRecorded(Event):
+    """Another version was deployed."""
+
+    model: str
+    model_version: str
+    replaces: str
+    """The registry's version at the time."""
+    by: str
+    why: str = ""
+
+    def holds_over(self, listed_version: str) -> bool:
+        """Whichever is newer counts, so a new version in the registry ends a release."""
+        return self.replaces == listed_version
 
 
 class ModelRemoved(Event):

@@ -5,7 +5,7 @@ from typing import Any, Literal, Self, cast
 from pydantic_core import CoreSchema, core_schema
 
 Suite = Literal["anchor", "control", "known", "evolved", "confirmation"]
-InputKind = Literal["folder", "file", "template", "registry", "model", "workers"]
+InputKind = Literal["folder", "file", "template", "registry", "model", "workers", "config"]
 
 
 class _Key(str):

@@ -22,6 +22,7 @@ def test_each_action_is_one_event_under_the_editors_name_and_a_viewer_has_none(c
         "pause": {},
         "resume": {},
         "evaluate": {"model": MODEL},
+        "release": {"model": MODEL, "version": "2027-01"},
         "raise-budget": {"limit": "usd_per_day", "amount": 80},
         "reset-budget": {"limit": "usd_per_day"},
         "approve-rule": {"rule": rule["id"]},

@@ -251,6 +251,25 @@ def evaluate(
 
 
 @app.command(rich_help_panel=RUNNING)
+def release(
+    model: Annotated[str, typer.Argument(help="Its name in the registry.")],
+    version: Annotated[str, typer.Argument(help="What was deployed, such as a tag or a commit.")],
+    why: Why = "",
+    by: By = None,
+    config_file: ConfigFile = None,
+    as_json: AsJson = False,
+) -> None:
+    """Record a deployment, which the daemon or the next `run` then evaluates."""
+    from safeeval_daemon.actions.releases import release
+    from safeeval_daemon.config import load_config
+
+    registry = load_config(config_file, need_agents=False).registry
+    carry_out(
+        config_file, as_json, by, lambda log, who: release(log, registry, model, version, by=who, why=why)
+    )
+
+
+@app.command(rich_help_panel=RUNNING)
 def budget(
     limit: Annotated[str | None, typer.Argument(help="A key of `budget`, such as usd_per_day.")] = None,
     amount: Annotated[float | None, typer.Argument(help="Its new value, above the config's.")] = None,

@@ -128,16 +128,13 @@ def export(
 
 
 def _system_prompt(text: str | None, path: Path | None) -> str | None:
-    from safeeval.decoding import decode
+    from safeeval_daemon.inputs.registry import read_text
 
     if path is None:
         return text
     if text is not None:
         raise InputError("--system-prompt", "give either it or --system-prompt-file.")
-    try:
-        return decode(path.read_bytes(), str(path))
-    except OSError as error:
-        raise InputError(str(path), f"cannot be read: {error.strerror}. Check the path.") from None
+    return read_text(path)
 
 
 def _clear(path: Path, inputs: Iterable[Path | None]) -> None:

@@ -29,6 +29,7 @@ _PLANS_NOTHING = (
     types.InputRejected,
     types.InputRestored,
     types.LabelsJudged,
+    types.ReleaseRecorded,
     types.MonitorPaused,
     types.MonitorResumed,
     types.NoticeDelivered,

@@ -18,7 +18,7 @@ from safeeval.errors import InputError
 from safeeval.providers import Endpoint
 from safeeval.providers.runner import Tries
 from safeeval_daemon.common.signals import GRACE_SECONDS
-from safeeval_daemon.config import Config
+from safeeval_daemon.config import Config, load_config
 from safeeval_daemon.engine.runner.attempt import Attempt, breakdown
 from safeeval_daemon.engine.runner.commits import BatchWriter, CommitQueue, DatabaseRetry, place_of
 from safeeval_daemon.engine.runner.executor import LocalExecutor
@@ -41,12 +41,12 @@ class OwnEndpoints:
     """Finds a step's endpoint in the worker's own config, so no address or key passes through the queue."""
 
     def __init__(self, config: Config) -> None:
-        self._agents = Endpoints(config)
-        self._path = config.registry
-        self._read: tuple[bytes, tuple[ModelEntry, ...]] | None = None
+        self._config, self._agents, self._entries = config, Endpoints(config), tuple[ModelEntry, ...]()
+        self._read: list[bytes] = []
 
     def of(self, step: Step[Any], view: View) -> Endpoint:
         """Raises InputError where this machine's files differ from the lead's."""
+        self._follow_edits()
         if step.role != "target":
             if endpoint := self._agents.of(step):
                 return endpoint
@@ -54,25 +54,29 @@ class OwnEndpoints:
                 "agents", f"its {step.role} is not the lead's. Give both one config and release."
             )
         name = step.place.model
-        entry = next((each for each in self._entries() if each.name == name), None)
-        if entry and entry.source and (known := view.get(MODELS, name)):
-            # Only the lead asks registries, so that all agree on the version.
+        entry = next((each for each in self._entries if each.name == name), None)
+        if entry and (known := view.get(MODELS, name)):
+            # Only the lead asks registries and follows releases, so that all agree on the version.
             entry = entry.at_version(known.seen.model_version)
         if entry is None or revision_of(entry) != step.agent:
-            raise InputError(self._path.name, f"{name} is not as the lead has it. Give both the same file.")
-        check_entry(self._path, entry)
+            raise InputError(
+                self._config.registry.name, f"{name} is not as the lead has it. Give both the same file."
+            )
+        check_entry(self._config.registry, entry)
         return entry.endpoint()
 
-    def _entries(self) -> tuple[ModelEntry, ...]:
+    def _follow_edits(self) -> None:
         """As on the lead, a file that breaks leaves its last good state in force."""
-        content = _content(self._path)
-        if self._read is None or self._read[0] != content:
-            try:
-                self._read = (content, read_registry(self._path))
-            except InputError:
-                if self._read is None:
-                    raise
-        return self._read[1]
+        files = [self._config.path, self._config.registry, *(f for each in self._entries for f in each.files)]
+        if (contents := [_content(file) for file in files if file]) == self._read:
+            return
+        self._read = contents
+        if self._config.path:
+            with suppress(InputError):
+                self._config = load_config(self._config.path)
+                self._agents = Endpoints(self._config)
+        with suppress(InputError):
+            self._entries = read_registry(self._config.registry)
 
 
 def _content(path: Path) -> bytes:
