@@ -43,7 +43,7 @@ soak: $(VENV)/.dev ## Kill the daemon 200 times on each database, among other fa
 
 lock: $(VENV)/.dev ## Pin pyproject.toml in requirements/. ARGS=--upgrade moves the pins on.
 	$(COMPILE) --all-extras -o requirements/dev.txt
-	$(COMPILE) --extra workers --extra azure -c requirements/dev.txt -o requirements/runtime.txt
+	$(COMPILE) --extra workers --extra azure --extra anthropic --extra bedrock -c requirements/dev.txt -o requirements/runtime.txt
 	$(COMPILE) --extra local -c requirements/dev.txt -o requirements/local.txt
 
 setup: $(VENV)/.dev ## Install the project with every extra
