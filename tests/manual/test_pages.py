@@ -42,6 +42,16 @@ def test_the_readme_lists_every_page():
     assert [path.name for path in ROOT.glob("docs/*.md") if f"](docs/{path.name})" not in readme] == []
 
 
+def test_the_architecture_names_every_layer_and_only_paths_that_exist():
+    text, daemon = page("architecture.md"), ROOT / "daemon/safeeval_daemon"
+    layers = [path.parent.name for path in daemon.glob("*/__init__.py")]
+    paths = re.findall(r"`([\w/]+(?:/|\.py))`", text)
+    assert layers
+    assert paths
+    assert [layer for layer in layers if f"`{layer}`" not in text] == []
+    assert [path for path in paths if not (ROOT / path).exists() and not (daemon / path).exists()] == []
+
+
 def test_the_finding_in_the_readme_is_in_the_recorded_demo(world):
     [shown] = [
         code for kind, code in FENCED.findall((ROOT / "README.md").read_text("utf-8")) if kind == "text"
