@@ -377,7 +377,7 @@ def _object(text: str, position: int, place: str) -> tuple[dict[str, Any], int]:
     return value, end
 
 
-def _without_fence(text: str) -> str:
+def without_fence(text: str) -> str:
     """A table copied from a chat comes in a Markdown fence. Line numbers stay as they were."""
     if text.startswith("```") and text.rstrip().endswith("```"):
         return re.sub(r"\A```\w*", "", text.rstrip()).removesuffix("```")
@@ -407,7 +407,7 @@ def bounded(rows: Iterable[Row], file: str) -> list[Row]:
 def rows_in(data: bytes, file: str, columns: Columns) -> list[Row]:
     if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         return bounded(_workbook_rows(data, file, columns), file)
-    text = _without_fence(decode(data, file))
+    text = without_fence(decode(data, file))
     is_json = file.lower().endswith((".json", ".jsonl", ".ndjson")) or _STARTS_AS_JSON.match(text)
     return bounded((_json_rows if is_json else _csv_rows)(text, file, columns) if text.strip() else (), file)
 

@@ -14,7 +14,7 @@ from safeeval.decoding import decode
 from safeeval.errors import InputError
 from safeeval.records import fingerprint
 from safeeval.suites.questions import MAX_TEXT_CHARACTERS
-from safeeval.tables import Columns, Header, Row, bounded, column_name, read_bytes, read_rows
+from safeeval.tables import Columns, Header, Row, bounded, column_name, read_bytes, read_rows, without_fence
 from safeeval.yaml_limits import check_yaml_size
 
 FIRST_ASSERTIONS = ("__expected", "__expected1")
@@ -79,14 +79,16 @@ for _kind in ("bool", "int", "float", "timestamp", "binary", "value"):
 
 
 def _load(path: Path) -> Any:
-    text = decode(read_bytes(path, MAX_YAML_BYTES), str(path))
+    text = without_fence(decode(read_bytes(path, MAX_YAML_BYTES), str(path)))
     check_yaml_size(text, lambda line: f"{path}, line {line}", MAX_YAML_VALUES)
     try:
         documents = [each for each in yaml.load_all(text, _Loader) if each is not None]
     except yaml.YAMLError as error:
         mark = getattr(error, "problem_mark", None)
         place = f"{path}, line {mark.line + 1}" if mark else str(path)
-        raise InputError(place, "not valid YAML. Check the indentation and the quotes here.") from None
+        raise InputError(
+            place, "not valid YAML. Indent with plain spaces, not tabs or no-break spaces, and close quotes."
+        ) from None
     return [each for document in documents for each in _listed(document)]
 
 
