@@ -33,8 +33,6 @@ class Problem(Record):
     """Why an input cannot be used, and since when."""
 
     input: InputName
-    """Why an input cannot be used, and since when."""
-
     message: str
     since: datetime
 
