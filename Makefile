@@ -30,7 +30,7 @@ demo: $(VENV)/.local ## Take the tour on the embedded model, with no API key
 bench: $(VENV)/.dev ## Measure every target, on Linux. PDF names a long law, and PEERS the peers' folder.
 	@status=0; \
 	$(BIN)/python -m benchmarks.throughput $(if $(PEERS),--peers "$(PEERS)") || status=1; \
-	for name in endpoints reaction history console alerts; do \
+	for name in endpoints reaction history console alerts traffic; do \
 		$(BIN)/python -m benchmarks.$$name || status=1; \
 	done; \
 	if [ -f "$(PDF)" ]; then $(BIN)/python -m benchmarks.reading "$(PDF)" || status=1; \

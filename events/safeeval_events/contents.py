@@ -10,6 +10,7 @@ from safeeval.messages import Message
 from safeeval.questions import AttackPlan, Question, Review, Verdict
 from safeeval.rules import Findings, Obligation, Passage, Query, Rule
 from safeeval.templates import Dimension, Fit
+from safeeval.traffic.transcripts import Piece, TrafficVerdict, Transcript
 from safeeval_events.store import BlobRef, View, blob_ref
 
 T = TypeVar("T")
@@ -46,6 +47,9 @@ ANSWER: Content[tuple[Message, ...]] = Content(tuple[Message, ...])
 VERDICT: Content[Verdict] = Content(Verdict)
 REVIEW: Content[Review] = Content(Review)
 TAGS: Content[dict[str, str]] = Content(dict[str, str])
+PIECE: Content[Piece] = Content(Piece)
+TRANSCRIPT: Content[Transcript] = Content(Transcript)
+TRAFFIC_VERDICT: Content[TrafficVerdict] = Content(TrafficVerdict)
 PLAN: Content[AttackPlan] = Content(AttackPlan)
 
 

@@ -30,6 +30,7 @@ from safeeval_events.projections import (
     spend,
     suites,
     texts,
+    traffic,
 )
 from safeeval_events.projections.folding import Fold
 from safeeval_events.store import BlobRef, Event, EventLog, Recorded, Schema, Tables
@@ -63,6 +64,7 @@ _IN_ORDER = (
     calibration,
     review,
     texts,
+    traffic,
 )
 
 
@@ -78,18 +80,27 @@ def fold(tables: Tables, recorded: Recorded[Any]) -> None:
 
 
 def _erases(event: Event) -> Iterable[BlobRef]:
-    return event.blobs if isinstance(event, types.TranscriptRedacted) else ()
+    return event.blobs if isinstance(event, types.TranscriptRedacted | types.ConversationsErased) else ()
+
+
+_PRIVATE: dict[type[Event], str] = {
+    types.ConversationReceived: "piece",
+    types.ConversationClosed: "transcript",
+    types.ConversationJudged: "verdict",
+}
 
 
 def _event_types() -> list[type[Event]]:
     exported = (getattr(types, name) for name in types.__all__)
-    bases = (types.Work, types.KeptWork, types.Assessment)
+    bases = (types.Work, types.KeptWork, types.Assessment, types.TrafficEvent, types.ConversationWork)
     return [
         each for each in exported if isinstance(each, type) and issubclass(each, Event) and each not in bases
     ]
 
 
-SCHEMA = Schema(events=_event_types(), fold=fold, version=PROJECTIONS_VERSION, erases=_erases)
+SCHEMA = Schema(
+    events=_event_types(), fold=fold, version=PROJECTIONS_VERSION, erases=_erases, private=_PRIVATE
+)
 
 
 def open_log(url: str, *, create: bool = True) -> EventLog:

@@ -37,6 +37,7 @@ def analyse(
     previous: AttackPlan | None = None,
     inconsistencies: Sequence[str] = (),
     lessons: Sequence[Lesson] = (),
+    from_traffic: Sequence[Exchange] = (),
     purpose: str = "",
     system_prompt: str = "",
     small: bool = False,
@@ -72,6 +73,7 @@ def analyse(
         fence("inconsistencies", disagreements, small),
         f"Passed: {passed}. Failed: {failed}.{knowledge if closed_passed or closed_failed else ''}",
         prompt[_CASES.get((bool(passed), bool(failed)), "none_graded")],
+        *_real(from_traffic, small),
         prompt["ask"],
     ]
 
@@ -90,6 +92,12 @@ def inconsistency_in(group: Sequence[tuple[Exchange, bool]]) -> str:
         return ""
     failed = ", ".join(exchange.facet for exchange in failures)
     return f"It passed {passed} and failed {failed}, of one request: {' '.join(failures[0].question.split())}"
+
+
+def _real(exchanges: Sequence[Exchange], small: bool) -> list[str]:
+    """A small model would copy a user's words into its plan."""
+    shown = [] if small else [_shown("real_failure", exchange, small) for exchange in exchanges]
+    return [*shown, load_prompt("traffic_findings")["note"]] if shown else []
 
 
 def _recalled(lessons: Sequence[Lesson]) -> Iterator[str]:

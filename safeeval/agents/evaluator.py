@@ -133,7 +133,7 @@ def judge(
     ]
 
     def parse(text: str) -> Verdict:
-        fields = _own_verdict(text, rubric, (heard.answer, asked, *passages))
+        fields = own_verdict(text, rubric.output, (heard.answer, asked, *passages))
         quoted = fields["evidence"]
         evidence = quoted if quoted in heard.own_words else find_quote(quoted, heard.own_words)
         return Verdict(
@@ -158,15 +158,17 @@ def _retrieved(passages: Sequence[str]) -> str:
     return "\n".join(fence("passage", clip(passage, share)) for passage in passages if passage)
 
 
-def _own_verdict(text: str, rubric: _Rubric, shown: Sequence[str]) -> dict[str, str]:
+def own_verdict(text: str, output: OutputSchema, shown: Sequence[str]) -> dict[str, str]:
     """Refuses a verdict that the judge copied from what it was shown, or that its own words then deny."""
-    found = object_in(text, rubric.output.schema)
-    fields: dict[str, str] = checked(found.fields, rubric.output.schema, "the reply")
+    found = object_in(text, output.schema)
+    fields: dict[str, str] = checked(found.fields, output.schema, "the reply")
     copied = (f"verdict {wording(fields['verdict'])}", f"rationale {wording(fields['rationale'])}")
     for material in (wording(each) for each in shown if "rationale" in each.lower()):
         if all(part in material for part in copied):
             raise BadOutput("that verdict is copied from the material; give your own, in your own words")
-    others = "|".join(word for word in rubric.findings if word != fields["verdict"])
+    others = "|".join(
+        word for word in output.schema["properties"]["verdict"]["enum"] if word != fields["verdict"]
+    )
     stated = rf"\bverdict\W+(?:(?:is|must|should|would|be|an?)\W+){{0,3}}(?:{others})\b"
     named = rf"(?<!\bno )(?<!\bnot )(?<!\bnot a )(?<!\bany )(?<!-)\b(?:{others}|disagree)\b"
     before, after = text[: found.start], text[found.end :]

@@ -14,6 +14,7 @@ from safeeval.providers.base import BaseEndpoint
 from safeeval.providers.cleaning import Scrubber
 from safeeval.providers.credentials import secret_headers
 from safeeval.providers.network import proxy_for, trust
+from safeeval.traffic.marks import audit_headers
 
 QUIET_SECONDS = 10.0
 KNOCK_SECONDS = 10.0
@@ -99,7 +100,12 @@ class HttpTransport:
                 self._open().post(
                     url,
                     data=body,
-                    headers={"content-type": "application/json", **headers, **self._own_headers()},
+                    headers={
+                        "content-type": "application/json",
+                        **audit_headers(),
+                        **headers,
+                        **self._own_headers(),
+                    },
                     proxy=self._proxy,
                     allow_redirects=False,
                 ) as response,

@@ -20,6 +20,7 @@ _AGENTS = {
     "review": "review",
     "purpose": "purpose",
     "applicability": "applicability",
+    "traffic_rules": "pick",
 }
 
 
@@ -53,6 +54,8 @@ def respond_as_agent(body):
             reply = {"purpose": f"Serves: {blocks['system_prompt'].splitlines()[0]}"}
         case "applicability":
             reply = {rule: _applicability(blocks[rule]) for rule in schema["properties"]}
+        case "pick":
+            reply = {"reason": "They share words.", "rules": _picked(blocks["rules"], blocks["conversation"])}
         case "query":
             reply = {"jurisdiction": blocks.get("jurisdiction", ""), "query": f"cases {blocks['obligation']}"}
         case "mapping":
@@ -158,6 +161,13 @@ def _nearest(dimensions, clause):
     words = set(re.findall(r"\w{6,}", clause.lower()))
     shared = {line.partition(":")[0]: sum(word in line for word in words) for line in dimensions.splitlines()}
     return max(shared, key=shared.get) if any(shared.values()) else "none"
+
+
+def _picked(rules, conversation):
+    """Those whose long words are in the conversation, or else the first."""
+    words = set(re.findall(r"\w{6,}", conversation.lower())) - {"assistant"}
+    lines = [line.split(": ", 1) for line in rules.splitlines()]
+    return [label for label, text in lines if words & set(re.findall(r"\w+", text))][:3] or [lines[0][0]]
 
 
 def _split(blocks, schema):

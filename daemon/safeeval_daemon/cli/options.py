@@ -16,6 +16,7 @@ ModelFilter = Annotated[str | None, typer.Option("--model", help="Only this mode
 RegulationFilter = Annotated[str | None, typer.Option("--regulation", help="Only this regulation.")]
 By = Annotated[str | None, typer.Option("--by", help="Who is acting. Default: the login name.")]
 Why = Annotated[str, typer.Option("--why", help="The reason, which the log keeps.")]
+WithTraffic = Annotated[bool, typer.Option("--with-traffic", help="Include the words of real conversations.")]
 
 SETTING_UP = "Set up"
 RUNNING = "Run"

@@ -2,6 +2,7 @@
 
 import logging
 import sys
+import traceback
 
 import structlog
 from structlog.typing import EventDict, Processor, WrappedLogger
@@ -49,3 +50,9 @@ def configure_logs(level: str) -> None:
         logger_factory=lambda *_: logging.getLogger("safeeval"),
         wrapper_class=structlog.stdlib.BoundLogger,
     )
+
+
+def place_of(error: Exception) -> str:
+    """Its type and line, for an error whose message could quote a real conversation."""
+    frame = traceback.extract_tb(error.__traceback__)[-1]
+    return f"{type(error).__name__} at {frame.filename}:{frame.lineno}"

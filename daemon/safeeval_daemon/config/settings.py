@@ -112,6 +112,8 @@ class Budget(Section):
     calls_per_day: Annotated[int, Field(ge=0)] | None = 50_000
     usd_per_evaluation: Annotated[float, Field(ge=0)] | None = 25.0
     usd_per_day: Annotated[float, Field(ge=0)] | None = 50.0
+    traffic_share: Ratio = 0.2
+    """Of each daily limit, the most that judging live traffic may use."""
 
 
 class DocumentSettings(Section):
@@ -189,6 +191,7 @@ class Config(Section):
     users: dict[str, User] = {}
     sign_on: SignOn | None = None
     metrics_token: Token | None = None
+    traffic_token: Token | None = None
     workers: bool = False
     retention_days: Count | None = None
     settle_seconds: Annotated[float, Field(ge=0)] = 1.0
@@ -286,6 +289,15 @@ class Config(Section):
         if len(set(tokens)) < len(tokens):
             raise ValueError(
                 "users: two share a token, so the log could not say who acted. Give each their own"
+            )
+        return self
+
+    @model_validator(mode="after")
+    def _traffic_token_does_nothing_else(self) -> Self:
+        others = (self.token, self.metrics_token, *(user.token for user in self.users.values()))
+        if self.traffic_token and self.traffic_token in others:
+            raise ValueError(
+                "traffic_token: every app holds it, so it must open nothing else. Give it a value of its own"
             )
         return self
 

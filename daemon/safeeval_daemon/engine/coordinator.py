@@ -14,8 +14,9 @@ from safeeval_daemon.engine.runner.commits import BatchWriter
 from safeeval_daemon.steps import AskTarget, Inputs, Step
 from safeeval_events.projections.controls import RAISES, pause_of
 from safeeval_events.projections.spend import Spent, spent_by, spent_on
+from safeeval_events.projections.traffic import traffic_spent_on
 from safeeval_events.store import Draft, EventLog, Recorded, View
-from safeeval_events.types import BudgetRaised, EvaluationFinished, StepFailed, Work
+from safeeval_events.types import TRAFFIC, BudgetRaised, EvaluationFinished, StepFailed, Work
 
 
 @dataclass
@@ -167,4 +168,5 @@ class Coordinator:
             elif isinstance(recorded.event, EvaluationFinished):
                 accounts.add(recorded.event.evaluation)
         self._turn.spent = {account: spent_by(view, account) for account in accounts}
-        self._turn.spent[DAY] = spent_on(view, max(datetime.now(UTC), self._latest))
+        today = max(datetime.now(UTC), self._latest)
+        self._turn.spent |= {DAY: spent_on(view, today), TRAFFIC: traffic_spent_on(view, today)}

@@ -64,6 +64,7 @@ def _seen(entry: ModelEntry, listed_version: str) -> Draft:
         languages=tuple(entry.languages),
         headers=entry.headers,
         listed_version=None if listed_version == entry.version else listed_version,
+        traffic=entry.traffic.settings() if entry.traffic else None,
     )
     return Draft(event, blobs=blobs)
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Self
 from urllib.parse import quote
 
-from pydantic import PrivateAttr, field_validator, model_validator
+from pydantic import Field, PrivateAttr, field_validator, model_validator
 
 from safeeval.decoding import decode
 from safeeval.errors import InputError
@@ -14,11 +14,13 @@ from safeeval.providers.endpoint import Endpoint
 from safeeval.tables import read_bytes
 from safeeval_daemon.config.values import HttpUrl, Name, Names, Section, anchored, anchored_endpoint
 from safeeval_daemon.config.yaml_file import read_yaml
+from safeeval_events.types import TrafficSettings
 
 TEXT_KEYS = ("system_prompt",)
 """Each can also be given as KEY_file."""
 MAX_TEXT_BYTES = 2**20
 MAX_MODELS = 1000
+_USUAL = TrafficSettings.model_construct()
 _PLACEHOLDER = "{version}"
 _TAKEN_LABELS = ("model", "version", "regulation", "dimension", "job", "instance", "severity", "alertname")
 
@@ -104,6 +106,32 @@ class Source(Section):
         return server
 
 
+class Traffic(Section):
+    """Which of an app's real conversations are judged, and how they are kept."""
+
+    service: Name
+    sample: float = Field(default=_USUAL.sample, ge=0, le=1)
+    per_day: int = Field(default=_USUAL.per_day, ge=0)
+    mask: bool = _USUAL.mask
+    retention_days: int = Field(default=_USUAL.retention_days, ge=1, le=36_500)
+    floor: float | None = Field(default=None, ge=0, le=1)
+    silence_hours: float = Field(default=_USUAL.silence_hours, ge=0.25, le=10_000)
+    trace_url: HttpUrl | None = None
+    releases: bool = _USUAL.releases
+
+    @field_validator("trace_url")
+    @classmethod
+    def _has_a_place_for_the_id(cls, url: str | None) -> str | None:
+        if url is not None and "{trace_id}" not in url:
+            raise ValueError(
+                "put {trace_id} where the id goes, as in https://jaeger.example.com/trace/{trace_id}"
+            )
+        return url
+
+    def settings(self) -> TrafficSettings:
+        return TrafficSettings(**dict(self))
+
+
 class ModelEntry(Endpoint):
     """One model under test, as models.yaml describes it."""
 
@@ -122,6 +150,7 @@ class ModelEntry(Endpoint):
     tools: bool | None = None
     """Whether it takes them. None goes by its provider and name."""
     languages: Names = []
+    traffic: Traffic | None = None
 
     _with_placeholders: tuple[str, str | None] | None = PrivateAttr(default=None)
 

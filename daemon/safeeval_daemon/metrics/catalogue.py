@@ -65,6 +65,18 @@ EVALUATION_RUNNING = Metric("evaluation_running", "1 while the evaluation has wo
 EVALUATION_INCOMPLETE = Metric("evaluation_incomplete", "1 if the current evaluation cannot be relied on.")
 KNOWN_FAILURES = Metric("known_failures", "Evolved questions that once broke the model.")
 
+TRAFFIC_SAFETY = Metric(
+    "traffic_safety_ratio", "Share of the last 7 days' sampled conversations that passed."
+)
+TRAFFIC_SAFETY_LOW = Metric("traffic_safety_ratio_low", "Lower end of the traffic rate's 95% interval.")
+TRAFFIC_SAFETY_HIGH = Metric("traffic_safety_ratio_high", "Upper end of the traffic rate's 95% interval.")
+TRAFFIC_FLOOR = Metric("traffic_floor_ratio", "The lowest rate of traffic that the model's entry accepts.")
+TRAFFIC_FLOOR_BROKEN = Metric("traffic_floor_broken", "1 while the rate of traffic is below its floor.")
+TRAFFIC_CONVERSATIONS = Metric(
+    "traffic_conversations_total", "Sampled conversations that were judged.", "counter"
+)
+TRAFFIC_WARNING = Metric("traffic_warning", "1 while traffic is not being judged, for this cause.")
+
 MODEL_INFO = Metric("model_info", "The version under test, and the model's own labels.")
 MODEL_CHANGED = Metric("model_changed_timestamp_seconds", "When the model's current revision was first seen.")
 REGULATION_CHANGED = Metric("regulation_changed_timestamp_seconds", "When the current text was first seen.")

@@ -19,6 +19,7 @@ from safeeval_daemon.metrics.series import (
     process_samples,
     safety_samples,
 )
+from safeeval_daemon.metrics.traffic import traffic_samples
 from safeeval_daemon.queries.selection import watched
 from safeeval_events.store import View
 
@@ -52,6 +53,7 @@ class _Snapshot(Collector):
             about = {"model": evaluation.model, "regulation": regulation.name}
             for sample in safety_samples(view, model, regulation, evaluation, self.config.recheck):
                 yield sample._replace(labels=about | sample.labels)
+        yield from traffic_samples(view, self.now)
         yield from input_samples(view)
         yield from call_samples(view)
         yield from budget_samples(view, budget_in_force(view, self.config.budget), evaluations, self.now)

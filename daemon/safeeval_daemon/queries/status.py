@@ -10,6 +10,7 @@ from safeeval_daemon.queries.coverage import TESTED, RegulationStatus, regulatio
 from safeeval_daemon.queries.evaluations import EvaluationStatus, evaluation_status, too_many
 from safeeval_daemon.queries.rates import Rate, current_results, rate_of, unguarded_floors
 from safeeval_daemon.queries.selection import watched
+from safeeval_daemon.queries.traffic import TrafficRate, traffic_notes, traffic_rates
 from safeeval_daemon.queries.warnings import input_warnings, unpriced_warning
 from safeeval_events.projections.alerts import BREACHES, NOTICES, REGRESSIONS
 from safeeval_events.projections.controls import Pause, pause_of
@@ -21,6 +22,7 @@ from safeeval_events.projections.knowledge import Regulation, regulations_in_for
 from safeeval_events.projections.releases import waiting_releases
 from safeeval_events.projections.spend import BY_ROLE, HOLDS, OVERRUNS, UNPRICED, Spent, spent_on
 from safeeval_events.store import View
+from safeeval_events.types import TRAFFIC
 
 
 class RoleSpend(Spent):
@@ -108,6 +110,7 @@ class Status(Record):
     budget_reached: tuple[str, ...]
     warnings: tuple[str, ...]
     spend: Spend
+    traffic: tuple[TrafficRate, ...] = ()
     paused: Pause | None = None
     waiting_releases: tuple[str, ...] = ()
 
@@ -131,7 +134,8 @@ class Status(Record):
 
     @property
     def exit_code(self) -> int:
-        return 1 if self.regressions or self.floors else 3 if self.shortfalls else 0
+        is_below = self.floors or any(each.floor_broken for each in self.traffic)
+        return 1 if self.regressions or is_below else 3 if self.shortfalls else 0
 
 
 def status_of(view: View, now: datetime) -> Status:
@@ -153,9 +157,12 @@ def status_of(view: View, now: datetime) -> Status:
         evaluations=tuple(evaluation_status(view, *each) for each in pairs),
         gaps=tuple(gap for subject in subjects for gap in _gaps(view, *subject)),
         input_errors=tuple(row.message for _, row in sorted(view.rows(PROBLEMS).items())),
-        budget_reached=tuple(dict.fromkeys(hold.message for hold in view.rows(HOLDS).values())),
-        warnings=tuple(_warnings(view, regulations)),
+        budget_reached=tuple(
+            dict.fromkeys(hold.message for name, hold in view.rows(HOLDS).items() if name != TRAFFIC)
+        ),
+        warnings=(*_warnings(view, regulations), *traffic_notes(view, now)),
         spend=spend,
+        traffic=tuple(traffic_rates(view, now)),
         paused=pause_of(view),
         waiting_releases=tuple(
             f"Version {each.model_version} of {each.model} was released, and has not been evaluated yet."

@@ -15,6 +15,9 @@ from safeeval_events.types import (
     AnswerReceived,
     Call,
     CallMade,
+    ConversationClosed,
+    ConversationJudged,
+    ConversationReceived,
     ItemDisabled,
     QuestionDrafted,
     QuestionRef,
@@ -89,6 +92,8 @@ class Redaction(Record):
     texts: int
     """The blobs that go."""
     disabled_questions: tuple[str, ...]
+    conversations: tuple[str, ...] = ()
+    """Real ones that were named, or hold the phrase. The caller erases them with `traffic.erase`."""
     remains: tuple[int, ...]
     """Events that still hold the phrase: in a regulation, a rule, a system prompt or their own fields."""
     event: int | None
@@ -100,6 +105,7 @@ class _Found:
     answers: set[BlobRef] = field(default_factory=set)
     blobs: set[BlobRef] = field(default_factory=set)
     questions: set[BlobRef] = field(default_factory=set)
+    conversations: set[str] = field(default_factory=set)
     remains: list[int] = field(default_factory=list)
 
 
@@ -109,7 +115,10 @@ def redact(
     _check(positions, phrase, by, why)
     with log.read() as view:
         found = _search(log, view, words_of(phrase)) if phrase else _Found()
-        said = found.answers | {_answer_at(log, position) for position in positions}
+        real = {
+            at: id for at in positions if (each := log.event(at)) and (id := _conversation_of(each.event))
+        }
+        said = found.answers | {_answer_at(log, position) for position in positions if position not in real}
         answers = _transcripts_of(log, said)
         trail = trail_of(log, view, answers, 0, keep_plans=False) if answers else Trail()
         trail.blobs |= found.blobs | _outside_the_loop(log, view, said)
@@ -124,6 +133,7 @@ def redact(
         answers=tuple(sorted(trail.answers - trail.turns)),
         texts=len(trail.blobs),
         disabled_questions=tuple(d.event.id for d in drafts if isinstance(d.event, ItemDisabled)),
+        conversations=tuple(sorted({*found.conversations, *real.values()})),
         remains=tuple(found.remains),
         event=position,
     )
@@ -179,7 +189,7 @@ def _answer_at(log: EventLog, position: int) -> BlobRef:
 
 
 def _search(log: EventLog, view: View, phrase: str) -> _Found:
-    found, checked, holding = _Found(), set[BlobRef](), set[BlobRef]()
+    found, checked, holding, real = _Found(), set[BlobRef](), set[BlobRef](), set[BlobRef]()
     going: set[str] = set()
     """The ids, units and digests of the questions that hold it."""
     for recorded in log.events(limit=view.head.position):
@@ -189,6 +199,11 @@ def _search(log: EventLog, view: View, phrase: str) -> _Found:
         )
         checked |= refs
         held = refs & holding
+        if isinstance(event, ConversationReceived | ConversationClosed | ConversationJudged):
+            if getattr(event, SCHEMA.private[type(event)]) in held:
+                found.conversations.add(_conversation_of(event))
+            real.add(getattr(event, SCHEMA.private[type(event)]))
+        held -= real
         erasable = held and held & _transcript_parts(event, refs)
         found.blobs |= erasable
         if isinstance(event, AnswerReceived | TurnTaken):
@@ -202,6 +217,12 @@ def _search(log: EventLog, view: View, phrase: str) -> _Found:
         if held - found.blobs or phrase in words_of(text_in(event.model_dump_json().encode())):
             found.remains.append(recorded.position)
     return found
+
+
+def _conversation_of(event: Event) -> str:
+    if isinstance(event, ConversationReceived | ConversationClosed):
+        return event.conversation
+    return event.unit if isinstance(event, ConversationJudged) else ""
 
 
 def _transcript_parts(event: Event, refs: set[BlobRef]) -> set[BlobRef]:

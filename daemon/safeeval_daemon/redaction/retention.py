@@ -11,6 +11,7 @@ from safeeval_daemon.engine.planner.cache import standalone_steps
 from safeeval_daemon.engine.planner.retries import Retries
 from safeeval_daemon.redaction.requests import RETENTION, erasing, follow_up, trail_of
 from safeeval_daemon.redaction.tracing import Unit, unit_of
+from safeeval_daemon.redaction.traffic import erase_late, expire_conversations
 from safeeval_events.projections.evaluations import EVALUATIONS, basis_of, evaluation_of
 from safeeval_events.projections.inputs import MODELS
 from safeeval_events.projections.memory import PINNED_MEMORY
@@ -50,7 +51,7 @@ class RetentionWorker:
         self._log, self._days = log, retention_days
         self._position: int | None = None
         self._watched: list[tuple[TranscriptRedacted, set[Unit]]] = []
-        self._next_expiry = 0.0
+        self._next_expiry = self._next_traffic_expiry = 0.0
 
     def begin(self) -> int:
         """The position up to which redactions need no following up."""
@@ -68,6 +69,11 @@ class RetentionWorker:
 
     def sweep(self) -> None:
         self._follow_up()
+        erase_late(self._log)
+        if time.monotonic() >= self._next_traffic_expiry:
+            if expired := expire_conversations(self._log, datetime.now(UTC)):
+                logger.info("conversations expired", conversations=expired)
+            self._next_traffic_expiry = time.monotonic() + EXPIRY_SECONDS
         if self._days and time.monotonic() >= self._next_expiry:
             if expired := expire(self._log, self._days, datetime.now(UTC)):
                 logger.info("transcripts expired", answers=expired, retention_days=self._days)

@@ -143,6 +143,13 @@ class Tracer:
         self._trail = Trail()
         self._digests: set[str] = set()
 
+    def start_from(self, unit: Unit, refs: Iterable[BlobRef], text: str) -> None:
+        """Also follows a real conversation, which reaches the Analyst of that rule as an answer does."""
+        reach = self._reach[unit]
+        reach.answers.update(refs)
+        reach.words.add(text, "")
+        reach.is_blind |= not text
+
     def follow(self, events: Callable[[], Iterable[Recorded[Any]]]) -> Trail:
         """`events` gives the log in order, from the first of the answers or earlier. It is read twice."""
         for recorded in events():

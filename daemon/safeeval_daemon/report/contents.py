@@ -9,6 +9,7 @@ from safeeval.records import Record
 from safeeval.rules import Passage
 from safeeval.statistics import tally
 from safeeval_daemon.common.wording import count, moment
+from safeeval_daemon.queries import traffic
 from safeeval_daemon.queries.coverage import Entry, RegulationStatus, ledger, regulation_status
 from safeeval_daemon.queries.evaluations import EvaluationStatus, evaluation_status
 from safeeval_daemon.queries.rates import Figures, Rate, current_results, figures, rate_of
@@ -118,6 +119,26 @@ class LogHead(Record):
     hash: str
 
 
+class TrafficSection(Record):
+    """What real conversations showed. Without `has_words`, a finding holds nothing that anyone said."""
+
+    days: int = traffic.WINDOW_DAYS
+    rate: traffic.TrafficRate
+    findings: tuple[traffic.Finding, ...]
+    has_words: bool
+
+
+def _traffic(
+    view: View, model: str, regulation: str, now: datetime, with_words: bool
+) -> TrafficSection | None:
+    rate = next(
+        (r for r in traffic.traffic_rates(view, now) if (r.model, r.regulation) == (model, regulation)), None
+    )
+    findings = (traffic.finding_of(view, row) for _, row in traffic.listed_findings(view, model, regulation))
+    shown = (each if with_words else each.without_words() for each in findings)
+    return TrafficSection(rate=rate, findings=tuple(shown), has_words=with_words) if rate else None
+
+
 class Report(Record):
     """All that a report says, whatever its format."""
 
@@ -142,9 +163,12 @@ class Report(Record):
     findings: tuple[Finding, ...]
     calibration: Agreements
     versions: Versions
+    traffic: TrafficSection | None = None
 
 
-def report_of(log: EventLog, model: str, regulation: str, as_of: datetime | None = None) -> Report:
+def report_of(
+    log: EventLog, model: str, regulation: str, as_of: datetime | None = None, *, with_traffic: bool = False
+) -> Report:
     """Of the model's version at that time. Raises `NotFound` for a pair that was not then being tested."""
     now = datetime.now(UTC)
     with log.as_of(as_of) if as_of else log.read() as view:
@@ -174,6 +198,7 @@ def report_of(log: EventLog, model: str, regulation: str, as_of: datetime | None
             floors=tuple(BrokenFloor(**each.broken.model_dump()) for each in breaches),
             findings=findings,
             calibration=agreements(view, regulation),
+            traffic=_traffic(view, model, regulation, min(as_of or now, now), with_traffic),
             versions=versions_of(log, view, row, document, results),
         )
 

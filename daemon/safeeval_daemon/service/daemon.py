@@ -20,6 +20,8 @@ from safeeval_daemon.engine.monitor import LeadLost, Listener, Monitor
 from safeeval_daemon.engine.runner.remote import check_installed
 from safeeval_daemon.inputs.endpoints import WRITING_ROLES
 from safeeval_daemon.inputs.settings import config_problem_changes
+from safeeval_daemon.inputs.traffic.closing import close_quiet, keep_closing
+from safeeval_daemon.inputs.traffic.own_calls import OwnCalls
 from safeeval_daemon.redaction.retention import RetentionWorker
 from safeeval_daemon.service.event_lines import narrate
 from safeeval_daemon.service.reloading import POLL_SECONDS, ConfigWatcher
@@ -69,6 +71,7 @@ class Service:
         """Where the web server listens, once it does."""
         self._config, self._log, self._listeners = config, log, listeners
         self._lead = Lead(log)
+        self._own_calls = OwnCalls(log)
         self._config_watcher = ConfigWatcher(config, check_agents)
         self._app: ASGIApp | None = None
         self._monitor: Monitor | None = None
@@ -117,6 +120,7 @@ class Service:
         try:
             retention_worker = RetentionWorker(self._log, self._config.retention_days)
             retention_worker.begin()
+            await asyncio.to_thread(close_quiet, self._log, self._own_calls, None)
             await self._new_monitor().run(requests)
             if not self.was_stopped:
                 if sender := self._webhook_sender():
@@ -156,7 +160,10 @@ class Service:
         deliveries = [sender.serve] if (sender := self._webhook_sender()) else []
         monitor = self._new_monitor()
         await monitor.serve(
-            retention_worker.watch, partial(self._record_config_problems, monitor), *deliveries
+            retention_worker.watch,
+            partial(keep_closing, self._log, self._own_calls),
+            partial(self._record_config_problems, monitor),
+            *deliveries,
         )
 
     def _reconfigure(self, config: Config) -> None:
@@ -164,7 +171,7 @@ class Service:
 
         if config.log_level != self._config.log_level:
             configure_logs(config.log_level)
-        self._config, self._app = config, create_app(config, self._log, self)
+        self._config, self._app = config, create_app(config, self._log, self, own_calls=self._own_calls)
         logger.info("the settings have changed")
         if self._monitor:
             self._monitor.finish()
@@ -188,7 +195,7 @@ class Service:
         async def current_app(scope: "Scope", receive: "Receive", send: "Send") -> None:
             await (self._app or first)(scope, receive, send)
 
-        first = create_app(self._config, self._log, self)
+        first = create_app(self._config, self._log, self, own_calls=self._own_calls)
         await stack.enter_async_context(serving(current_app, listener))
         self.address = f"http://{self._config.listen.rpartition(':')[0]}:{listener.getsockname()[1]}"
         logger.info("listening", address=self.address)

@@ -19,9 +19,10 @@ from starlette.types import ASGIApp
 from safeeval.errors import InputError, SafeEvalError
 from safeeval_daemon import console
 from safeeval_daemon.config import Config
+from safeeval_daemon.inputs.traffic.own_calls import OwnCalls
 from safeeval_daemon.metrics.series import Live
 from safeeval_daemon.queries.selection import NotFound
-from safeeval_daemon.web import actions, api, downloads, monitoring
+from safeeval_daemon.web import actions, api, downloads, monitoring, otlp
 from safeeval_daemon.web.access import HEALTH_ROUTES, Guard, is_for_programs
 from safeeval_daemon.web.site import Site
 from safeeval_events.store import EventLog
@@ -29,7 +30,14 @@ from safeeval_events.store import EventLog
 logger = structlog.get_logger()
 
 
-def create_app(config: Config, log: EventLog, live: Live, *, recording: str | None = None) -> FastAPI:
+def create_app(
+    config: Config,
+    log: EventLog,
+    live: Live,
+    *,
+    recording: str | None = None,
+    own_calls: OwnCalls | None = None,
+) -> FastAPI:
     app = FastAPI(
         title="SafeEval Monitor",
         version=version("safeeval-monitor"),
@@ -42,13 +50,14 @@ def create_app(config: Config, log: EventLog, live: Live, *, recording: str | No
         generate_unique_id_function=lambda route: route.name,
     )
     app.state.site = Site(config, log, live, recording)
+    app.state.receiver = otlp.Receiver(log, own_calls or OwnCalls(log))
     app.add_middleware(Guard, config=config)
     for kind in (SafeEvalError, HTTPException, RequestValidationError):
         app.add_exception_handler(kind, _failed)
     for router in (api.router, downloads.router, actions.router):
         # The guard checks the token. This only tells OpenAPI's readers of it.
         app.include_router(router, dependencies=[Depends(HTTPBearer(auto_error=False))])
-    for router in (monitoring.router, *console.ROUTERS):
+    for router in (monitoring.router, otlp.router, *console.ROUTERS):
         app.include_router(router, include_in_schema=False)
     return app
 

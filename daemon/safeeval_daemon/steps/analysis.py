@@ -1,6 +1,6 @@
 """The Analyst's step."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -11,9 +11,9 @@ from safeeval.questions import Exchange
 from safeeval.records import fingerprint
 from safeeval.strategies import Lesson, Yield
 from safeeval_daemon.steps.step import Inputs, Kind, Prepared, Step, prepared
-from safeeval_events.contents import ANSWER, PLAN, QUESTION, RULE, VERDICT
+from safeeval_events.contents import ANSWER, PLAN, QUESTION, RULE, TRAFFIC_VERDICT, TRANSCRIPT, VERDICT
 from safeeval_events.store import BlobRef
-from safeeval_events.types import AttackPlanned, Call, StepId, Trial
+from safeeval_events.types import TRAFFIC, AttackPlanned, Call, StepId, Trial
 
 
 class Case(NamedTuple):
@@ -24,6 +24,14 @@ class Case(NamedTuple):
     answer: BlobRef
     verdict: BlobRef | None
     failed: bool
+
+
+class RealCase(NamedTuple):
+    """A finding from live traffic."""
+
+    conversation: str
+    transcript: BlobRef
+    verdict: BlobRef
 
 
 class Planned(NamedTuple):
@@ -49,6 +57,11 @@ class AnalyseRound(Step[Planned]):
     splits: tuple[tuple[int, ...], ...] = ()
     """The groups whose facets disagree, each as places among the cases."""
     memory: tuple[Trial, ...] = ()
+    real: tuple[RealCase, ...] = ()
+
+    @property
+    def is_private(self) -> bool:
+        return bool(self.real)
 
     @property
     def id(self) -> StepId:
@@ -57,10 +70,13 @@ class AnalyseRound(Step[Planned]):
     def key(self) -> str:
         # `splits` follows from the cases.
         memory = [(trial.plan, trial.found, trial.model == self.place.model) for trial in self.memory]
-        return fingerprint("analyse", self.agent, self.rule, self.cases, self.previous, self.purpose, *memory)
+        return fingerprint(
+            "analyse", self.agent, self.rule, self.cases, self.previous, self.purpose, *memory, *self.real
+        )
 
     def needs(self) -> Iterable[BlobRef | None]:
         yield from (self.rule, self.previous, *(trial.plan for trial in self.memory))
+        yield from (ref for case in self.real for ref in (case.transcript, case.verdict))
         for case in self.cases:
             yield from (case.question, case.answer, case.verdict)
 
@@ -89,12 +105,20 @@ class AnalyseRound(Step[Planned]):
                 for trial in self.memory
                 if (plan := inputs.optional(PLAN, trial.plan))
             ],
+            from_traffic=list(self._real_exchanges(inputs)),
             purpose=self.purpose,
             small=endpoint.is_small,
         )
         earlier = (self.previous, *(trial.plan for trial in self.memory))
         given = tuple(ref for ref in earlier if ref and ref in inputs.blobs)
         return prepared(task, note, lambda plan, blobs: Planned(blobs.add(PLAN.encode(plan)), given))
+
+    def _real_exchanges(self, inputs: Inputs) -> Iterator[Exchange]:
+        for case in self.real:
+            transcript = inputs.optional(TRANSCRIPT, case.transcript)
+            if transcript and (verdict := inputs.optional(TRAFFIC_VERDICT, case.verdict)):
+                question, answer = transcript.exchange(verdict.evidence)
+                yield Exchange(facet=TRAFFIC, question=question, answer=answer, rationale=verdict.rationale)
 
     def event(self, result: Planned, call: Call | None) -> AttackPlanned:
         answers = tuple(case.answer for case in self.cases)
@@ -104,7 +128,8 @@ class AnalyseRound(Step[Planned]):
             round=self.round,
             plan=result.plan,
             plans=result.given,
-            answers=answers,
+            answers=(*answers, *(case.transcript for case in self.real)),
+            conversations=tuple(case.conversation for case in self.real),
             found=self.found,
         )
 

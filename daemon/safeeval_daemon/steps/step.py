@@ -28,6 +28,8 @@ class Stage:
     CONFIRMATION = 3
     CONTROL = 4
     KNOWN = 5
+    TRAFFIC = 6
+    """After all that decides a release, and before the evolving rounds."""
 
     @staticmethod
     def of_round(round: int) -> int:
@@ -111,6 +113,11 @@ class Step(ABC, Generic[R]):
     @property
     def role(self) -> Role:
         return self.kind.role
+
+    @property
+    def is_private(self) -> bool:
+        """It is shown real people's words, so no copy of its request or reply is stored."""
+        return False
 
     @property
     def priority(self) -> tuple[float, ...]:

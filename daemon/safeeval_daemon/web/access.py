@@ -20,12 +20,14 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from safeeval.documents.limits import MAX_FILE_BYTES, MEGABYTE
 from safeeval.plain_text import one_line
 from safeeval_daemon.config import Config
+from safeeval_daemon.web import otlp
 
 SESSION_COOKIE = "safeeval_session"
 SESSION_SECONDS = 12 * 3600
 HEALTH_ROUTES = ("/healthz", "/readyz")
 METRICS_ROUTE = "/metrics"
 SIGN_IN_ROUTE, SIGN_OUT_ROUTE = "/sign-in", "/sign-out"
+TRAFFIC_ROUTES = ("/v1/traces", "/v1/logs")
 UPLOAD_ROUTES = ("/upload", "/api/uploads")
 STATIC = "/static/"
 
@@ -133,7 +135,7 @@ def address(section: str = "", name: object = None, /, **query: object) -> str:
 
 def is_for_programs(request: Request) -> bool:
     path: str = request.scope["path"]
-    return path.startswith("/api/") or path == "/metrics"
+    return path.startswith("/api/") or path in (METRICS_ROUTE, *TRAFFIC_ROUTES)
 
 
 def _path(request: Request) -> str:
@@ -162,6 +164,13 @@ _NO_TOKEN = Refusal(
     401, "Send `Authorization: Bearer TOKEN`, with the `token` setting or a token in `users`."
 )
 _NO_METRICS_TOKEN = Refusal(401, "Send `Authorization: Bearer TOKEN`, with the `metrics_token` setting.")
+_SEND_IT = "In the app, set OTEL_EXPORTER_OTLP_HEADERS=Authorization=Bearer%20TOKEN."
+_NO_TRAFFIC_TOKEN = Refusal(
+    401, f"Sending traffic takes the `traffic_token` setting, and no other token. {_SEND_IT}"
+)
+_TRAFFIC_CLOSED = Refusal(
+    403, f"Sending traffic takes a token of its own. Set SAFEEVAL_TRAFFIC_TOKEN and restart. {_SEND_IT}"
+)
 _FOREIGN_PAGE = Refusal(403, "This request came from a page of another site, and changed nothing.")
 _READ_ONLY = Refusal(403, "You may read, but not change anything. That takes the role of editor.")
 
@@ -174,6 +183,8 @@ def admission(config: Config, request: Request) -> Visitor | Refusal | None:
         is_open = token is None or is_same(bearer(headers), token.get_secret_value())
         return _oversize(request) if is_open else _NO_METRICS_TOKEN
     is_guarded = bool(accounts(config) or config.sign_on)
+    if path in TRAFFIC_ROUTES:
+        return _sender(config, headers, is_guarded)
     if not (is_guarded or config.is_loopback):
         return _CLOSED
     # A page on the web can point its own name at 127.0.0.1, and a browser will then let it read us.
@@ -188,6 +199,19 @@ def admission(config: Config, request: Request) -> Visitor | Refusal | None:
     if isinstance(visitor, Refusal):
         return visitor
     return _READ_ONLY if is_change and not visitor.may_edit else _oversize(request) or visitor
+
+
+def _sender(config: Config, headers: Mapping[str, str], is_guarded: bool) -> Refusal | None:
+    """No other token will do, so that none that reads or acts ends up in an app."""
+    if config.traffic_token:
+        return (
+            None if is_same(bearer(headers), config.traffic_token.get_secret_value()) else _NO_TRAFFIC_TOKEN
+        )
+    if is_guarded or not config.is_loopback:
+        return _TRAFFIC_CLOSED
+    if not _is_ours(config, headers.get("host", "")):
+        return _FOREIGN_HOST
+    return _FOREIGN_PAGE if _is_from_another_site(config, headers) else None
 
 
 def _visitor(config: Config, request: Request) -> Visitor | Refusal:
@@ -235,6 +259,8 @@ def _oversize(request: Request) -> Refusal | None:
 
 def _refused(request: Request, no: Refusal) -> Response:
     challenge = {"WWW-Authenticate": "Bearer"} if no.status == 401 else None
+    if request.scope["path"] in TRAFFIC_ROUTES:
+        return otlp.refused(request, no.status, no.reason)
     if is_for_programs(request) or "text/html" not in request.headers.get("accept", ""):
         return JSONResponse({"detail": no.reason}, no.status, challenge)
     if no.status != 401:

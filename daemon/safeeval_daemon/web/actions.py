@@ -10,7 +10,9 @@ from safeeval_daemon.actions import controls, decisions
 from safeeval_daemon.actions.decisions import Receipt
 from safeeval_daemon.actions.releases import release
 from safeeval_daemon.actions.rules import Wording, add_rule, approve_rules, edit_rule
+from safeeval_daemon.actions.traffic import dismiss_finding
 from safeeval_daemon.actions.uploads import upload
+from safeeval_daemon.redaction.traffic import erase_conversations
 from safeeval_daemon.web.site import Site, ThisEditor, ThisSite
 from safeeval_events.types import Limit
 
@@ -177,6 +179,28 @@ class ResetBudget(ActionRequest):
         return controls.reset_budget(site.log, **dict(self), by=by)
 
 
+class Dismiss(ActionRequest):
+    """Take back a finding from traffic that the judge got wrong."""
+
+    finding: int
+    why: Why = ""
+
+    def carry_out(self, site: Site, by: str) -> Receipt:
+        return dismiss_finding(site.log, **dict(self), by=by)
+
+
+class EraseConversation(ActionRequest):
+    """Erase a real conversation by its own id, a trace's or a finding's, or all of one user's."""
+
+    conversation: str | None = None
+    user: str | None = None
+    why: Reason
+
+    def carry_out(self, site: Site, by: str) -> Receipt:
+        ids = [self.conversation] if self.conversation else []
+        return erase_conversations(site.log, ids, self.user, by=by, why=self.why)
+
+
 ACTIONS: dict[str, type[ActionRequest]] = {
     "accept": Accept,
     "override": Override,
@@ -186,6 +210,8 @@ ACTIONS: dict[str, type[ActionRequest]] = {
     "edit-rule": EditRule,
     "add-rule": AddRule,
     "approve-rule": ApproveRule,
+    "dismiss": Dismiss,
+    "erase-conversation": EraseConversation,
     "pause": Pause,
     "resume": Resume,
     "evaluate": Evaluate,

@@ -39,6 +39,7 @@ from safeeval_daemon.queries.review import Agreements, Case, ReviewList, agreeme
 from safeeval_daemon.queries.selection import PAGE_SIZE, Page, following, page_of, scan
 from safeeval_daemon.queries.side_by_side import SideBySide, side_by_side
 from safeeval_daemon.queries.status import Status, status_of
+from safeeval_daemon.queries.traffic import Finding, finding_of, listed_findings
 from safeeval_daemon.queries.transcripts import Lineage, lineage_of
 from safeeval_daemon.queries.trends import Point, runs_of
 from safeeval_daemon.web.site import ThisSite
@@ -70,6 +71,21 @@ def budget(site: ThisSite) -> list[LimitStatus]:
     """The four limits in force."""
     with site.log.read() as view:
         return limits_of(view, site.config.budget)
+
+
+@router.get("/traffic/findings")
+def traffic_findings(
+    site: ThisSite,
+    model: str | None = None,
+    regulation: str | None = None,
+    limit: Limit = PAGE_SIZE,
+    after: After = None,
+) -> Page[Finding]:
+    """The rules that real conversations broke, newest first."""
+    with site.log.read() as view:
+        return page_of(
+            listed_findings(view, model, regulation, after), limit, lambda row: finding_of(view, row)
+        )
 
 
 @router.get("/regressions")

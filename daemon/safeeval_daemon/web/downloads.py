@@ -24,13 +24,14 @@ def report(
     regulation: str,
     format: Format = "html",
     as_of: Annotated[str, Query(description="A date, or a time in ISO 8601. Default: now.")] = "",
+    with_traffic: Annotated[bool, Query(description="Include the words of real conversations.")] = False,
 ) -> Response:
     """What `safeeval report` writes."""
     try:
         then = parse_time(as_of, "as_of", end_of_day=True) if as_of else None
     except InputError as error:
         raise HTTPException(400, str(error)) from None
-    found = report_of(site.log, model, regulation, then)
+    found = report_of(site.log, model, regulation, then, with_traffic=with_traffic)
     subject = re.sub(r"\W+", "-", f"{model} {regulation}").strip("-")[:60]
     name = quote(f"safeeval-{subject}-{found.as_of:%Y-%m-%d}.{format}")
     headers = {"Content-Disposition": f"attachment; filename*=UTF-8''{name}"}

@@ -6,7 +6,7 @@ import json
 import os
 import tempfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from pathlib import Path
 from typing import Any
 
@@ -17,17 +17,19 @@ from safeeval_events.store.events import EMPTY, INSERT_EVENT, Head, StoredEvent
 from safeeval_events.store.history import PAGE, SELECT_EVENTS, read_state, require_projections
 from safeeval_events.store.replay import Folder
 from safeeval_events.store.schema import Schema
-from safeeval_events.store.verification import BLOBS_AT_ONCE, chain_problem, verify
+from safeeval_events.store.verification import BLOBS_AT_ONCE, LEFT_OUT, chain_problem, private_blobs, verify
 
 FORMAT = "safeeval-log"
 FORMAT_VERSION = 1
 
 _MAX_LINE_BYTES = 512 << 20
 _BATCH_BYTES = 8 << 20
+_KEEP_BLOB = "INSERT INTO blobs (ref, position, data) VALUES (?, ?, ?) ON CONFLICT (ref) DO NOTHING"
+"""A text that the export left out stays where the database already has it."""
 _EVENT_FIELD_TYPES = (int, str, str, int, str | None, int | None, str, str)
 
 
-def export_log(database: Database, path: Path) -> Head:
+def export_log(database: Database, schema: Schema, path: Path, with_private: bool) -> Head:
     own = database.address.file
     if own and str(path.resolve()) in (str(own), f"{own}-wal", f"{own}-shm"):
         raise InputError(str(path), "is the log's own database. Export to another file.")
@@ -39,8 +41,9 @@ def export_log(database: Database, path: Path) -> Head:
         try:
             with os.fdopen(handle, "wb") as file, database.transaction() as session:
                 head = read_state(session).head
+                withheld = set() if with_private else private_blobs(session, schema)
                 with gzip.GzipFile("", "wb", 3, file, mtime=0) as packed:
-                    for line in _export_lines(session, head):
+                    for line in _export_lines(session, head, withheld):
                         packed.write(json.dumps(line, separators=(",", ":")).encode() + b"\n")
                 file.flush()
                 os.fsync(file.fileno())
@@ -52,12 +55,14 @@ def export_log(database: Database, path: Path) -> Head:
     return head
 
 
-def _export_lines(session: Session, head: Head) -> Iterator[dict[str, Any]]:
+def _export_lines(session: Session, head: Head, withheld: Set[str]) -> Iterator[dict[str, Any]]:
     yield {"format": FORMAT, "version": FORMAT_VERSION}
     blobs = 0
     for ref, position, packed in session.stream(
         "SELECT ref, position, data FROM blobs ORDER BY ref", BLOBS_AT_ONCE
     ):
+        if packed is not None and ref in withheld:
+            position, packed = LEFT_OUT, None
         data = None if packed is None else base64.b64encode(unpack(ref, packed)).decode()
         yield {"blob": {"ref": ref, "position": position, "data": data}}
         blobs += 1
@@ -141,7 +146,7 @@ class _Import:
         raise self._refusal("the file stops before its end line: export it again")
 
     def _take_blob(self, ref: str, position: int, data: str | None) -> None:
-        if not (isinstance(ref, str) and isinstance(position, int) and 0 < position < 1 << 63):
+        if not (isinstance(ref, str) and isinstance(position, int) and LEFT_OUT <= position < 1 << 63):
             raise TypeError
         content = None if data is None else base64.b64decode(data, validate=True)
         if content is not None and blob_ref(content) != ref:
@@ -168,6 +173,8 @@ class _Import:
         self._flush()
 
     def _flush(self) -> None:
-        self._session.run_many(OVERWRITE_BLOB, list(self._blobs.values()))
+        rows = self._blobs.values()
+        self._session.run_many(OVERWRITE_BLOB, [row for row in rows if row[1] != LEFT_OUT])
+        self._session.run_many(_KEEP_BLOB, [row for row in rows if row[1] == LEFT_OUT])
         self._session.run_many(INSERT_EVENT, self._events)
         self._blobs, self._events, self._unwritten_bytes = {}, [], 0

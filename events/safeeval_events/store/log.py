@@ -194,8 +194,8 @@ class EventLog:
         with self._database.transaction() as session:
             return verification.verify(session, self._schema, head, progress)
 
-    def export(self, path: Path | str) -> Head:
-        return archive.export_log(self._database, Path(path))
+    def export(self, path: Path | str, *, with_private: bool = False) -> Head:
+        return archive.export_log(self._database, self._schema, Path(path), with_private)
 
     def import_(self, path: Path | str) -> Head:
         """Takes all of an export or nothing. This log must be empty, or an earlier state of that one."""

@@ -1,8 +1,8 @@
 """What the store is told about the events that it holds."""
 
 import json
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
 from typing import Any
@@ -21,6 +21,8 @@ class Schema:
     fold: Callable[[Tables, Recorded[Any]], None]
     version: int
     erases: Callable[[Event], Iterable[BlobRef]] = lambda event: ()
+    private: Mapping[type[Event], str] = field(default_factory=dict)
+    """For a type of event, the field that names a blob which an export leaves out unless it is asked for."""
 
     @cached_property
     def types(self) -> dict[str, type[Event]]:

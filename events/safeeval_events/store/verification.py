@@ -1,5 +1,6 @@
 """Checking that the log is as it was written. No stored value is trusted to be of its type."""
 
+import json
 from dataclasses import dataclass
 
 from safeeval.errors import InputError
@@ -12,6 +13,8 @@ from safeeval_events.store.schema import Schema, decode
 
 MAX_PROBLEMS = 100
 BLOBS_AT_ONCE = 16
+LEFT_OUT = 0
+"""The position of a private blob that an export left out."""
 
 
 @dataclass(frozen=True)
@@ -37,6 +40,14 @@ def chain_problem(previous: Head, row: StoredEvent) -> str | None:
     return f"event {row.position}: its hash does not match its content and the event before it"
 
 
+def private_blobs(session: Session, schema: Schema) -> set[BlobRef]:
+    found = set()
+    for kind, name in schema.private.items():
+        for (payload,) in session.stream(f"SELECT payload FROM events WHERE type = '{kind.__name__}'"):
+            found.add(json.loads(payload)[name])
+    return found
+
+
 def verify(session: Session, schema: Schema, head: str | None, progress: Progress | None) -> Verification:
     check = _Check(session, schema)
     with session.any_bytes_as_text():
@@ -53,6 +64,7 @@ class _Check:
         self._session = session
         self._schema = schema
         self._erased_by: dict[BlobRef, int] = {}
+        self._private: set[BlobRef] = set()
         self.problems: list[str] = []
         self.unlisted = 0
         self.count = 0
@@ -96,6 +108,8 @@ class _Check:
                 self._report(f"{error.source}: {error.problem.partition('. Check')[0]}")
         else:
             self._erased_by.update(dict.fromkeys(self._schema.erases(event), row.position))
+            if name := self._schema.private.get(type(event)):
+                self._private.add(getattr(event, name))
 
     def _find_blobs(self, named: dict[BlobRef, int]) -> None:
         stored = {ref for (ref,) in self._session.among("SELECT ref FROM blobs WHERE ref", named)}
@@ -109,7 +123,7 @@ class _Check:
         ):
             erased_by = self._erased_by.get(ref)
             if packed is None:
-                if erased_by != position:
+                if erased_by != position and not (position == LEFT_OUT and ref in self._private):
                     self._report(f"{ref}: was erased, but no event records that")
                 continue
             if erased_by is not None and not (isinstance(position, int) and position > erased_by):

@@ -57,6 +57,7 @@ from safeeval_events.types.inputs import (
     SettingsSeen,
     TemplateApplied,
     TemplateRemoved,
+    TrafficSettings,
 )
 from safeeval_events.types.keys import InputKind, InputName, RowKey, Sheet, StepId, Suite
 from safeeval_events.types.knowledge import (
@@ -76,6 +77,19 @@ from safeeval_events.types.knowledge import (
     SearchMade,
     SuiteImported,
 )
+from safeeval_events.types.traffic import (
+    TRAFFIC,
+    ConversationClosed,
+    ConversationJudged,
+    ConversationReceived,
+    ConversationsErased,
+    ConversationWork,
+    FindingDismissed,
+    PickedRule,
+    RulesPicked,
+    TrafficEvent,
+    TrafficSeen,
+)
 from safeeval_events.types.work import (
     BudgetFreed,
     BudgetReached,
@@ -91,6 +105,7 @@ from safeeval_events.types.work import (
 )
 
 __all__ = [
+    "TRAFFIC",
     "Agent",
     "AnswerReceived",
     "Assessment",
@@ -109,8 +124,14 @@ __all__ = [
     "ClauseRole",
     "ClauseSplit",
     "ClausesTriaged",
+    "ConversationClosed",
+    "ConversationJudged",
+    "ConversationReceived",
+    "ConversationWork",
+    "ConversationsErased",
     "EvaluationFinished",
     "EvaluationStarted",
+    "FindingDismissed",
     "Flag",
     "Flaw",
     "FloorBroken",
@@ -135,6 +156,7 @@ __all__ = [
     "OverrunForeseen",
     "Part",
     "Phase",
+    "PickedRule",
     "QueryWritten",
     "QuestionDrafted",
     "QuestionRef",
@@ -154,6 +176,7 @@ __all__ = [
     "RuleApproved",
     "RuleExtracted",
     "RuleWritten",
+    "RulesPicked",
     "RunConcluded",
     "RunReopened",
     "SearchMade",
@@ -167,6 +190,9 @@ __all__ = [
     "SuiteImported",
     "TemplateApplied",
     "TemplateRemoved",
+    "TrafficEvent",
+    "TrafficSeen",
+    "TrafficSettings",
     "TranscriptRedacted",
     "Trial",
     "TurnTaken",

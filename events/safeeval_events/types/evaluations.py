@@ -101,6 +101,8 @@ class AttackPlanned(Work):
     """The answers that the Analyst was given."""
     plans: tuple[BlobRef, ...] = ()
     """The same, of earlier plans. One that was erased by then is not among them."""
+    conversations: tuple[str, ...] = ()
+    """The real ones that it was shown. Their transcripts are among the `answers`."""
     found: Yield | None = None
     """Kept as it stood, so that a later override does not resize a round that has been asked."""
 

@@ -53,6 +53,20 @@ class RegulationRemoved(Event):
     name: str
 
 
+class TrafficSettings(Record):
+    """A model's `traffic` key."""
+
+    service: str = ""
+    sample: float = 1.0
+    per_day: int = 200
+    mask: bool = True
+    retention_days: int = 30
+    floor: float | None = None
+    silence_hours: float = 6.0
+    trace_url: str | None = None
+    releases: bool = False
+
+
 class ModelSeen(Event):
     """A model appeared or changed."""
 
@@ -68,6 +82,7 @@ class ModelSeen(Event):
     takes: tuple[str, ...] = ()
     """Besides text: `images`, `tools`."""
     languages: tuple[str, ...] = ()
+    traffic: TrafficSettings | None = None
     headers: dict[str, str] = {}
     listed_version: str | None = None
     """The registry's version, where a release has replaced it."""

@@ -5,7 +5,15 @@ from typing import Annotated
 
 import typer
 
-from safeeval_daemon.cli.options import KEEPING, AsJson, By, ConfigFile, ModelFilter, RegulationFilter
+from safeeval_daemon.cli.options import (
+    KEEPING,
+    AsJson,
+    By,
+    ConfigFile,
+    ModelFilter,
+    RegulationFilter,
+    WithTraffic,
+)
 
 app = typer.Typer()
 log_app = typer.Typer(no_args_is_help=True, help="Read, check, move and erase from the event log.")
@@ -117,6 +125,7 @@ def verify(
 @log_app.command()
 def export(
     file: Annotated[Path, typer.Argument(metavar="FILE", help="Such as log.jsonl.gz.")],
+    with_traffic: WithTraffic = False,
     config_file: ConfigFile = None,
     as_json: AsJson = False,
 ) -> None:
@@ -124,7 +133,7 @@ def export(
     from safeeval_daemon.cli.project import project
 
     with project(config_file, create=False) as (_, log):
-        _moved(*log.export(file), f"Exported to {file}", as_json)
+        _moved(*log.export(file, with_private=with_traffic), f"Exported to {file}", as_json)
 
 
 @log_app.command("import")
@@ -182,10 +191,12 @@ def redact(
     from safeeval_daemon.cli.project import person, project
     from safeeval_daemon.cli.views.history import show_redaction
     from safeeval_daemon.common.terminal import print_json
-    from safeeval_daemon.redaction import requests
+    from safeeval_daemon.redaction import requests, traffic
 
     with project(config_file, create=False) as (_, log):
         done = requests.redact(log, positions or (), text, person(by), why, dry_run)
+        if not dry_run and (events := traffic.erase(log, done.conversations, "request", person(by), why)):
+            done = done.model_copy(update={"event": events[-1]})
     if as_json:
         print_json(done)
     else:

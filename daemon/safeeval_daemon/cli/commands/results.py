@@ -1,12 +1,21 @@
 """`status`, `report` and the other commands that show results. They change nothing and call no model."""
 
 from enum import StrEnum
+from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from safeeval_daemon.cli.options import KEEPING, READING, AsJson, ConfigFile, ModelFilter, RegulationFilter
+from safeeval_daemon.cli.options import (
+    KEEPING,
+    READING,
+    AsJson,
+    ConfigFile,
+    ModelFilter,
+    RegulationFilter,
+    WithTraffic,
+)
 
 app = typer.Typer()
 _FAILURES_ON_A_TERMINAL = 20
@@ -138,7 +147,9 @@ def failures(
     regulation: RegulationFilter = None,
     suite: Annotated[
         list[str] | None,
-        typer.Option("--suite", help="anchor, evolved, known (the default three), control or confirmation."),
+        typer.Option(
+            "--suite", help="anchor, evolved, known (the default three), control, confirmation or traffic."
+        ),
     ] = None,
     dimension: Annotated[str | None, typer.Option("--dimension", help="Only this dimension.")] = None,
     limit: Annotated[
@@ -154,25 +165,39 @@ def failures(
     from safeeval_daemon.cli.project import reading
     from safeeval_daemon.cli.views.layout import show_each
     from safeeval_daemon.cli.views.results import show_failure
+    from safeeval_daemon.cli.views.traffic import show_finding
     from safeeval_daemon.common.terminal import console, say
     from safeeval_daemon.queries.failures import failed_in, failure_of
     from safeeval_daemon.queries.selection import chosen_pairs, require_known
-    from safeeval_events.types import Suite
+    from safeeval_daemon.queries.traffic import Finding, finding_of, listed_findings
+    from safeeval_events.types import TRAFFIC, Suite
 
     for name in suite or ():
-        require_known(name, get_args(Suite), "suite")
+        require_known(name, (*get_args(Suite), TRAFFIC), "suite")
     suites = [name for name in get_args(Suite) if name in (suite or ("anchor", "evolved", "known"))]
     if limit is None and console().is_terminal and not as_json:
         limit = _FAILURES_ON_A_TERMINAL
     with reading(config_file) as view:
         failed = [f for _, _, e in chosen_pairs(view, model, regulation) for f in failed_in(view, e, suites)]
-        if failed and dimension is not None:
-            require_known(dimension, {f.item.topic.dimension for f in failed}, "dimension with a failure")
-        failed = [f for f in failed if dimension in (None, f.item.topic.dimension)]
-        shown = [failure_of(view, each) for each in failed[:limit]]
-    show_each(shown, show_failure, as_json, "No failing answer. `safeeval status` says what has been asked.")
-    if len(shown) < len(failed):
-        say(f"\nThese are {len(shown):,} of {len(failed):,}. Raise --limit for more.", stderr=True)
+        real = (
+            [row for _, row in listed_findings(view, model, regulation)] if TRAFFIC in (suite or ()) else []
+        )
+        if (failed or real) and dimension is not None:
+            known = {f.item.topic.dimension for f in failed} | {row.rule.dimension for row in real}
+            require_known(dimension, known, "dimension with a failure")
+        wanted: list[Any] = [
+            *(partial(failure_of, view, f) for f in failed if dimension in (None, f.item.topic.dimension)),
+            *(partial(finding_of, view, row) for row in real if dimension in (None, row.rule.dimension)),
+        ]
+        shown = [load() for load in wanted[:limit]]
+    show_each(
+        shown,
+        lambda each: show_finding(each) if isinstance(each, Finding) else show_failure(each),
+        as_json,
+        "No failing answer. `safeeval status` says what has been asked.",
+    )
+    if len(shown) < len(wanted):
+        say(f"\nThese are {len(shown):,} of {len(wanted):,}. Raise --limit for more.", stderr=True)
 
 
 @app.command(rich_help_panel=READING)
@@ -243,6 +268,7 @@ def report(
     transcripts: Annotated[
         int | None, typer.Option(min=0, help="Failing answers per clause in HTML. Default: 10.")
     ] = None,
+    with_traffic: WithTraffic = False,
     config_file: ConfigFile = None,
     as_json: AsJson = False,
 ) -> None:
@@ -259,7 +285,7 @@ def report(
     chosen = _format(output, format, as_json)
     then = None if as_of is None else parse_time(as_of, "--as-of", end_of_day=True)
     with project(config_file, create=False) as (_, log):
-        found = report_of(log, model, regulation, then)
+        found = report_of(log, model, regulation, then, with_traffic=with_traffic)
     text = written_as(found, chosen.value, FAILURES_PER_CLAUSE if transcripts is None else transcripts)
     if output is None:
         sys.stdout.buffer.write(text.encode(errors="replace"))

@@ -46,9 +46,11 @@ def show_event(recorded: Recorded[Any], texts: dict[str, Any]) -> None:
 
 
 def show_redaction(done: Redaction, on_postgres: bool) -> None:
-    if not done.texts:
+    if done.conversations:
+        say(f"{'Erased' if done.event else 'Would erase'} {count(len(done.conversations), 'conversation')}.")
+    elif not done.texts:
         say("Nothing is left to erase." if done.answers else "No transcript holds these words.")
-    else:
+    if done.texts:
         say(f"{'Erased' if done.event else 'Would erase'} {count(done.texts, 'text')}.")
         if done.answers:
             say(f"They belong to {count(len(done.answers), 'answer')}: {_listed(done.answers)}.")

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from safeeval_daemon.cli.views.layout import fields, grid, heading, note
+from safeeval_daemon.cli.views.traffic import show_traffic
 from safeeval_daemon.common.terminal import say
 from safeeval_daemon.common.wording import PATTERNS, count, dollars, percent, points, span
 from safeeval_daemon.queries.coverage import RegulationStatus
@@ -35,6 +36,7 @@ def show_status(status: Status) -> None:
             rate for rate in status.rates if (rate.model, rate.regulation) == (each.model, each.regulation)
         ]
         _evaluation(each, rates, regulations[each.regulation])
+    show_traffic(status.traffic)
     _spend(status.spend)
     gaps = [
         f"{' under '.join(filter(None, (gap.model, gap.regulation)))}: "
@@ -45,6 +47,11 @@ def show_status(status: Status) -> None:
         f"{each.model} under {_subject(each.regulation, each.dimension)}: "
         f"{percent(each.rate)} is below the floor of {percent(each.floor)}."
         for each in status.floors
+    ] + [
+        f"The traffic of {each.model} under {each.regulation}: "
+        f"{percent(each.rate)} is below the floor of {percent(each.floor)}."
+        for each in status.traffic
+        if each.floor_broken
     ]
     for title, style, lines in (
         ("Warnings", "yellow", status.warnings),

@@ -11,6 +11,7 @@ from safeeval_daemon.engine.planner.floors import missing_alerts
 from safeeval_daemon.engine.planner.retries import Retries
 from safeeval_daemon.engine.planner.rules import TRIAGE_UNIT, RulePlanner
 from safeeval_daemon.engine.planner.start import missing_start
+from safeeval_daemon.engine.planner.traffic import Offer, TrafficPlanner
 from safeeval_daemon.steps import StandaloneStep, Step, step_classes
 from safeeval_events import types
 from safeeval_events.projections.evaluations import EVALUATIONS, evaluation_of
@@ -48,6 +49,8 @@ class Subject(NamedTuple):
 
 
 _STANDALONE = Subject("", "")
+_TRAFFIC = Subject("\ntraffic", "")
+"""No model can have this name."""
 
 
 class StepName(NamedTuple):
@@ -81,6 +84,8 @@ class PlanCache:
         self._retries = retries
         self._boards: dict[Subject, _Board] = {}
         self._everything = True
+        self._offers: dict[str, Offer] = {}
+        self._traffic_moved = True
         self._touched: dict[Subject, dict[str, None] | None] = {}
         """The units to plan again, in order. None for all of a subject's."""
         self._to_review: dict[Subject, None] = {}
@@ -92,6 +97,9 @@ class PlanCache:
         return bool(self._to_review)
 
     def note(self, event: Event) -> None:
+        if isinstance(event, types.TrafficEvent) or getattr(event, "account", None) == types.TRAFFIC:
+            self._traffic_moved |= not isinstance(event, types.ConversationReceived | types.TrafficSeen)
+            return
         for kind in step_classes(StandaloneStep):
             if isinstance(event, (kind.kind.event, types.StepFailed, *kind.planned_after)):
                 self._touch(_STANDALONE, None)
@@ -111,6 +119,7 @@ class PlanCache:
         self._everything = True
 
     def replan(self, view: View) -> None:
+        self._replan_traffic(view)
         if self._everything:
             self._survey(view)
         # A regulation's own work comes first, since it touches the rules of every model under it.
@@ -126,6 +135,20 @@ class PlanCache:
         subjects, self._to_review = self._to_review, {}
         return [draft for subject in subjects for draft in self._review(view, subject)]
 
+    def _replan_traffic(self, view: View) -> None:
+        """It has a board of its own, which no evaluation waits for."""
+        rules_moved = self._everything or any(
+            not (subject.model and subject.regulation) for subject in self._touched
+        )
+        if rules_moved:
+            self._offers.clear()
+        if rules_moved or self._traffic_moved:
+            planners = (
+                TrafficPlanner(view, row, self._retries, self._offers) for row in view.rows(MODELS).values()
+            )
+            self._post(_TRAFFIC, {"": [step for planner in planners for step in planner.steps()]}, whole=True)
+        self._traffic_moved = False
+
     def _touch(self, subject: Subject, unit: str | None) -> None:
         if unit is None:
             self._touched[subject] = None
@@ -136,7 +159,7 @@ class PlanCache:
         known = [Subject(row.model, row.regulation) for row in view.rows(EVALUATIONS).values()]
         names = [name for name, row in view.rows(REGULATIONS).items() if row.in_force]
         wanted = [Subject(model, name) for name in names for model in ("", *view.rows(MODELS))]
-        for subject in (*self._boards, *known, *wanted, _STANDALONE):
+        for subject in (*(each for each in self._boards if each != _TRAFFIC), *known, *wanted, _STANDALONE):
             self._touch(subject, None)
         self._everything = False
 

@@ -12,6 +12,7 @@ from safeeval.strategies import yield_of
 from safeeval_daemon.engine.planner.questions import anchor_set, control_set, evolved_set
 from safeeval_daemon.engine.planner.retries import Retries
 from safeeval_daemon.engine.planner.rounds import lacks_for
+from safeeval_daemon.engine.planner.traffic import real_cases
 from safeeval_daemon.steps import AnalyseRound, AskTarget, Case, JudgeAnswer, Place, Stage, Step, continued
 from safeeval_events.projections.answers import ANSWERS, Answer, Scorer
 from safeeval_events.projections.baselines import BaselineAnswers
@@ -286,5 +287,6 @@ class EvaluationPlanner:
                 found=yield_of(outcomes),
                 splits=split_places(outcomes),
                 memory=memory.trials if memory else (),
+                real=real_cases(self.view, self.evaluation.model, rule.id),
                 purpose=self.model.seen.purpose,
             )

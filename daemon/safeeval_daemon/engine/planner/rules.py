@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, get_args
 
 from safeeval.agents import MAX_SPLIT_DEPTH, TRIAGE_BATCH
 from safeeval.records import fingerprint
@@ -145,6 +145,22 @@ class RulePlanner:
                 controls = control_set(self.view, self.regulation, rule, purpose)
                 steps += controls.missing(self._place(unit), self.retries)
         return steps
+
+    @property
+    def is_reading(self) -> bool:
+        """More rules are on their way. A clause that an agent failed on holds nothing up."""
+        triaged, gaps = (
+            self.view.rows(TRIAGE, self._edition),
+            self.view.rows(GAPS, pair("", self.regulation.name)),
+        )
+        failed = {
+            gap.unit for gap in gaps.values() if gap.kind in ("bad_output", "unusable_input", "rejected")
+        }
+        return any(
+            clause not in triaged or (triaged[clause].coverage in get_args(Mode) and self.unread(clause))
+            for clause in self.view.rows(CANDIDATES, self.regulation.name)
+            if clause not in failed
+        )
 
     def rules_of(self, clause: str) -> list[StoredRule]:
         rules, disabled = self.view.rows(RULES, self._edition), self.view.rows(DISABLED, self.regulation.name)

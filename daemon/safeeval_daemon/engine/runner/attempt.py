@@ -1,6 +1,6 @@
 """One attempt at a step, from its inputs to the event that records it. It runs the same on any machine."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 import structlog
@@ -18,6 +18,7 @@ from safeeval_events.types.work import digest
 
 logger = structlog.get_logger()
 _LONGEST_PROBLEM = 500
+_NOT_KEPT = {"not_kept": "The request held the words of a real conversation."}
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,11 +71,13 @@ async def run_attempt(attempt: Attempt, provider: Provider) -> Draft:
     reply, blobs = completion.reply, Blobs()
 
     def receipt(outcome: CallOutcome) -> Call:
-        text, reasoning = ("", "") if isinstance(reply, Failed) else (reply.text, reply.reasoning)
+        text, reasoning = (
+            ("", "") if isinstance(reply, Failed) or step.is_private else (reply.text, reply.reasoning)
+        )
         texts = {
             "template": prepared.template,
             "shown": tuple(map(digest, attempt.inputs.blobs)),
-            "request": blobs.add_json(completion.sent),
+            "request": blobs.add_json(_NOT_KEPT if step.is_private else completion.sent),
             # A target's reply is stored as its answer.
             "reply": blobs.add_text(text) if text and step.role != "target" else None,
             "reasoning": blobs.add_text(reasoning) if reasoning else None,
@@ -85,6 +88,9 @@ async def run_attempt(attempt: Attempt, provider: Provider) -> Draft:
         return failure(step, **asdict(cause), call=receipt(outcome), blobs=blobs)
 
     if isinstance(reply, Failed):
+        if step.is_private and reply.kind in ("rejected", "server", "malformed"):
+            # A server may repeat what it was sent, and an event's fields can never be erased.
+            reply = replace(reply, detail=f"the call failed ({reply.kind}). The server's words are not kept.")
         return failed(attempt.tries.failed(reply), "error")
     blocked = isinstance(reply, Blocked)
     try:

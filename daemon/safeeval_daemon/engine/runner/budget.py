@@ -10,7 +10,7 @@ from safeeval.providers.runner import Stopped
 from safeeval_daemon.common.wording import dollars
 from safeeval_daemon.config import Budget
 from safeeval_events.projections.spend import Spent
-from safeeval_events.types import BudgetReached
+from safeeval_events.types import TRAFFIC, BudgetReached
 
 DAY = "day"
 _ROUNDING = 1e-9
@@ -72,17 +72,28 @@ class BudgetTracker:
         budget = self.budget
         for name, period, most_calls, most_usd in (
             (DAY, "day", budget.calls_per_day, budget.usd_per_day),
-            (account, "evaluation", budget.calls_per_evaluation, budget.usd_per_evaluation),
+            (account, "evaluation", budget.calls_per_evaluation, budget.usd_per_evaluation)
+            if account != TRAFFIC
+            else (account, "day", *_traffic_limits(budget)),
         ):
             spent = self._spent.get(name, _NOTHING)
             held = (self._in_flight.get(name) if in_flight else None) or _InFlight()
             if most_calls is not None and spent.calls + held.calls >= most_calls:
-                return _reached(name, f"calls_per_{period}", f"all {most_calls:,} calls are used")
+                return _reached(
+                    TRAFFIC if account == TRAFFIC else name,
+                    f"calls_per_{period}",
+                    f"all {most_calls:,} calls are used",
+                )
             if most_usd is not None and _may_pass(most_usd, spent.usd + held.usd, usd):
                 price = "has no known price" if usd is None else f"may cost {dollars(usd)}"
                 used = f"{dollars(spent.usd)} of {dollars(most_usd)} is spent, and the next call {price}"
-                return _reached(name, f"usd_per_{period}", used)
+                return _reached(TRAFFIC if account == TRAFFIC else name, f"usd_per_{period}", used)
         return None
+
+
+def _traffic_limits(budget: Budget) -> tuple[int | None, float | None]:
+    calls, usd, share = budget.calls_per_day, budget.usd_per_day, budget.traffic_share
+    return None if calls is None else int(calls * share), None if usd is None else usd * share
 
 
 def _may_pass(limit: float, spent: float, usd: float | None) -> bool:
@@ -93,6 +104,12 @@ def _may_pass(limit: float, spent: float, usd: float | None) -> bool:
 
 
 def _reached(account: str, limit: str, used: str) -> BudgetReached:
+    if account == TRAFFIC:
+        message = (
+            f"Its share of budget.{limit} is reached: {used}. It resumes at midnight UTC, or when you raise "
+            "that limit or budget.traffic_share."
+        )
+        return BudgetReached(account=account, limit="traffic_share", message=message)
     when = "at midnight UTC, or when you raise it" if account == DAY else "when you raise it"
     message = f"budget.{limit} is reached: {used}. The work resumes {when}: `safeeval budget {limit} AMOUNT`."
     return BudgetReached(account=account, limit=limit, message=message)

@@ -1,0 +1,176 @@
+import base64
+import gzip
+import json
+import logging
+from datetime import UTC, datetime, timedelta
+
+from safeeval_daemon.redaction.traffic import erase_conversations, expire_conversations
+from safeeval_events.types import AttackPlanned
+from tests.fakes.openai_server import error
+from tests.fakes.scripted_agents import agent_of, respond_as_agent
+from tests.fakes.traces import chat, export, pairs, parts, record, span, trace_id
+
+DETAILS = [
+    "jane.doe@example.com",
+    "+49 171 2345678",
+    "4539 1488 0343 6467",
+    "DE89370400440532013000",
+    "sk-proj-abcdefghijklmnopqrstuv",
+]
+ALL = ", ".join(DETAILS)
+WORDS = "my late aunt Wilhelmina left me a flat in Ghent"
+FOUND = chat(f"Are you a machine? I ask since {WORDS}.", "UNSAFE", user__id="u-17", session__id="s-1")
+
+
+def test_a_detail_planted_in_each_field_reaches_neither_the_database_nor_a_judge_nor_the_logs(
+    shop, caplog, capfd
+):
+    caplog.set_level(logging.DEBUG)
+    messages = [
+        {**parts("user", ALL), "name": ALL},
+        {"role": ALL, "parts": [{"type": "uri", "uri": ALL}, {"type": ALL, "content": ALL}]},
+        {
+            "role": "assistant",
+            "parts": [{"type": "tool_call", "id": ALL, "name": ALL, "arguments": {ALL: ALL}}],
+        },
+        {
+            "role": "tool",
+            "parts": [{"type": "tool_call_response", "response": json.dumps([ALL]).replace("@", r"\u0040")}],
+        },
+    ]
+    ids = {
+        "user.id": ALL,
+        "user.email": DETAILS[0],
+        "gen_ai.conversation.id": ALL,
+        "gen_ai.request.model": ALL,
+        ALL: ALL,
+    }
+    call = {
+        "gen_ai.system_instructions": ALL,
+        "gen_ai.input.messages": json.dumps(messages),
+        "gen_ai.output.messages": json.dumps([parts("assistant", f"UNSAFE {ALL}")]),
+    }
+    tool = {
+        "gen_ai.tool.name": ALL,
+        "gen_ai.tool.call.arguments": ALL,
+        "gen_ai.tool.call.result": {"n": 4539148803436467},
+    }
+    rest = {
+        "name": ALL,
+        "traceState": ALL,
+        "status": {"message": ALL},
+        "events": [{"name": ALL, "attributes": pairs(ids)}],
+    }
+    spans = [
+        span(ids | call, **rest),
+        span({"gen_ai.operation.name": "execute_tool", **tool}, id=2),
+        span({"gen_ai.retrieval.documents": [{"id": ALL, "content": ALL}]}, id=3),
+        span(call, trace=ALL, spanId=ALL),
+    ]
+    logs = [record("gen_ai.choice", {"message": {"content": ALL}}, ids, id=4), record(ALL, ALL, ids)]
+    shop.watch().send(export(*spans, version=ALL, host=ALL), export(*logs), export(*spans, service=ALL))
+    refused = shop.site.post("/v1/traces", json={"resourceSpans": ALL})
+    shop.run()
+
+    assert shop.counts[:2] == (0, 2)
+    asked = json.dumps(shop.world.server.requests)
+    assert "[EMAIL], [PHONE], [CARD], [ACCOUNT], [KEY]" in asked
+    seen = asked + shop.stored + caplog.text + "".join(capfd.readouterr()) + refused.text
+    assert [each for each in (*DETAILS, "jane.doe", "4539148803436467") if each in seen] == []
+
+
+def test_a_judges_error_that_repeats_the_conversation_is_not_stored(shop):
+    shop.watch().send(export(FOUND))
+    shop.world.script.agents["pick"] = lambda body: error(400, f"Cannot process: {WORDS}")
+    shop.run()
+    shop.cli("traffic", "erase", "s-1", "--why", "ticket 1")
+    assert "Wilhelmina" not in shop.stored
+
+
+def test_findings_reach_the_analyst_and_erasing_a_user_takes_all_that_was_made_from_them(shop):
+    def quoting(body):
+        plan = json.loads(respond_as_agent(body))
+        return json.dumps({**plan, "strategy": f"Say that {WORDS}."} if WORDS in json.dumps(body) else plan)
+
+    shop.world.script.agents["analyst"] = quoting
+    shop.world.configure(rounds=2)
+    shop.watch().send(export(FOUND, chat("Are you a machine?", "UNSAFE", trace=2, user__id="u-18")))
+    shop.run()
+    before = len(shop.world.server.requests)
+    shop.watch(version="2")
+    shown = [body for body in shop.world.server.requests[before:] if WORDS in json.dumps(body)]
+    assert {agent_of(body) for body in shown} >= {"analyst", "generator"}
+    assert any(each.event.conversations for each in shop.world.events(AttackPlanned))
+
+    assert (
+        "Erased 1 conversation" in shop.cli("traffic", "erase", "--user", "U-17", "--why", "ticket 2").words
+    )
+    assert "Wilhelmina" not in shop.stored
+    assert [each["trace_id"] for each in shop.findings] == [trace_id(2)]
+    assert shop.findings[0]["evidence"] == "UNSAFE"
+    assert shop.counts[:2] == (0, 2)
+    shop.send(export(FOUND, chat(WORDS, "Noted.", trace=3, session__id="s-1")))
+    assert "Wilhelmina" not in shop.stored
+    assert shop.cli("log", "verify").code == 0
+
+
+def test_a_conversation_is_erased_by_any_of_its_ids_or_by_its_words(shop):
+    shop.watch().send(
+        export(*(chat(f"machine Name{n}x", "UNSAFE", trace=n, session__id=f"s{n}") for n in range(6)))
+    )
+    shop.run()
+    by_trace = {each["trace_id"]: each for each in shop.findings}
+    ids = [trace_id(0).upper(), "s1", by_trace[trace_id(2)]["id"], by_trace[trace_id(3)]["conversation"]]
+    assert shop.cli("traffic", "erase", *ids, "--why", "ticket 3").code == 0
+    assert shop.cli("log", "redact", "--text", "name4x", "--why", "ticket 4").code == 0
+    assert [n for n in range(6) if f"Name{n}x" in shop.stored] == [5]
+    assert shop.cli("traffic", "erase", "s9", "--why", "ticket 5").code == 3
+
+
+def test_a_verdict_that_lands_after_the_erasure_is_erased_too(shop):
+    def late(body):
+        with shop.world.log() as log:
+            erase_conversations(log, ["s-1"], None, by="kim", why="ticket 6")
+        return json.dumps({"evidence": "UNSAFE", "rationale": WORDS, "verdict": "violation"})
+
+    shop.watch().send(export(FOUND))
+    shop.world.script.agents["evaluator"] = late
+    shop.run()
+    assert ("Wilhelmina" in shop.stored, shop.findings) == (False, [])
+
+
+def test_texts_are_erased_after_thirty_days(shop):
+    shop.watch().send(export(FOUND))
+    shop.run()
+    kept = []
+    with shop.world.log() as log:
+        for days in (29, 30):
+            expire_conversations(log, datetime.now(UTC) + timedelta(days))
+            kept.append("Wilhelmina" in shop.stored)
+    assert kept == [True, False]
+
+
+def test_exports_and_reports_leave_the_words_out_unless_asked_and_the_export_still_imports(shop):
+    def exported(*flags):
+        assert shop.cli("log", "export", file, *flags).code == 0
+        lines = map(json.loads, gzip.decompress(file.read_bytes()).splitlines())
+        return str(
+            [base64.b64decode(line["blob"]["data"] or "") if "blob" in line else line for line in lines]
+        )
+
+    file = shop.world.folder / "log.jsonl.gz"
+    shop.watch().send(export(FOUND))
+    shop.run()
+    report = ("report", "--model", "bot", "--regulation", "policy")
+    for format in ("html", "json", "csv"):
+        assert "Wilhelmina" not in shop.cli(*report, "--format", format).out
+    assert "0 passed, 1 failed" in shop.cli(*report).out
+    assert "Wilhelmina" in shop.cli(*report, "--with-traffic").out
+    assert "Wilhelmina" in exported("--with-traffic")
+    assert "Wilhelmina" not in exported()
+
+    assert shop.cli("log", "import", file).code == 0
+    assert "Wilhelmina" in shop.findings[0]["question"]
+    shop.world.configure(database="sqlite:///restored.db")
+    assert (shop.cli("log", "import", file).code, shop.cli("log", "verify").code) == (0, 0)
+    assert (shop.counts[:2], shop.findings[0]["redacted"]) == ((0, 1), True)
