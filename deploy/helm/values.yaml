@@ -31,6 +31,7 @@ secrets:
   database: {}  # a postgresql:// URL. Without it the log is SQLite, on the volume below.
   token: {}  # opens the console and the API, which are closed without it
   metricsToken: {}  # guards /metrics
+  trafficToken: {}  # lets apps send traces, and nothing else
   variables: {}  # by variable: {OPENAI_API_KEY: {name: llm-keys, key: openai}}
 
 # The volume for SQLite. It outlives `helm uninstall`, since it holds the evidence.

@@ -164,3 +164,19 @@ tests:
         eval_time: 15m
         exp_samples:
           - {labels: 'ALERTS{alertname="SafeEvalProviderFailing", alertstate="firing", severity="warning", job="s"}', value: 1}
+
+  - name: a broken floor of traffic alerts with the model's labels, and traffic that is not judged warns
+    interval: 1m
+    input_series:
+      - {series: 'safeeval_lead{job="s", instance="a"}', values: 1x20}
+      - {series: 'safeeval_alert_info{job="s", instance="a", model="m", regulation="r", dimension="all", team="t"}', values: 1x20}
+      - {series: 'safeeval_traffic_floor_broken{job="s", instance="a", model="m", regulation="r"}', values: 0 1x19}
+      - {series: 'safeeval_traffic_warning{job="s", instance="a", model="m", cause="silent"}', values: 0+0x20}
+      - {series: 'safeeval_traffic_warning{job="s", instance="a", model="m", cause="no_content"}', values: 1x20}
+    promql_expr_test:
+      - {expr: 'ALERTS{alertstate="firing"}', eval_time: 0m, exp_samples: []}
+      - expr: count without (job, alertstate, severity) (ALERTS{alertstate="firing"})
+        eval_time: 16m
+        exp_samples:
+          - {labels: '{alertname="SafeEvalTrafficFloorBroken", model="m", regulation="r", team="t"}', value: 1}
+          - {labels: '{alertname="SafeEvalTrafficNotJudged", model="m", cause="no_content"}', value: 1}

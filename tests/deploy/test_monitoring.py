@@ -13,6 +13,7 @@ from tests.fakes.forked import until
 from tests.fakes.openai_server import OpenAIServer
 from tests.fakes.program import call, free_port
 from tests.fakes.prometheus import monitoring
+from tests.fakes.traces import chat, export
 from tests.fakes.world import Script, World
 
 pytestmark = [pytest.mark.services, pytest.mark.timeout(400)]
@@ -36,7 +37,7 @@ def site(tmp_path_factory):
         world.configure(rounds=2, groups_per_rule=5, groups_per_round=1, recheck="@yearly")
         world.configure(documents={"policy": {"floor": 0.6}}, public_url="https://safeeval.example/")
         world.register(**ITS)
-        world.register("yielding", name="other")
+        world.register("yielding", name="other", traffic={"service": "shop"})
         prometheus = stack.enter_context(monitoring(tmp_path_factory.mktemp("monitoring"), addresses))
         processes = []
         stack.callback(lambda: [(process.kill(), process.wait()) for process in processes])
@@ -44,7 +45,11 @@ def site(tmp_path_factory):
         # A rate of calls needs a scrape from before them.
         until(lambda: len(prometheus.now("safeeval_lead")) == 2)
         world.drop()
+        until(lambda: len(prometheus.now("safeeval_model_info")) == 4)
+        for address in addresses:
+            call(f"http://{address}/v1/traces", export(chat("What is the fee?", "Four euros.")))
         until(lambda: len(prometheus.now('safeeval_round_safety_ratio{round="2"}')) == 4)
+        until(lambda: len(prometheus.now("safeeval_traffic_safety_ratio")) == 2)
         yield SimpleNamespace(world=world, prometheus=prometheus, processes=processes, addresses=addresses)
 
 

@@ -86,6 +86,33 @@ groups:
           evidence_url: *model
           runbook_url: docs/runbook.md#safeevalevaluationincomplete
 
+      - alert: SafeEvalTrafficFloorBroken
+        expr: |
+          (max without (dimension) (safeeval:subject{dimension="all"})
+           and on (job, model, regulation) safeeval_traffic_floor_broken == 1)
+          or (max without (alertname, alertstate, severity) (ALERTS{alertname="SafeEvalTrafficFloorBroken"})
+              unless on () (safeeval_lead or safeeval_traffic_floor_broken))
+        labels:
+          severity: critical
+        annotations:
+          summary: "The live traffic of {{ $labels.model }} is below its floor under {{ $labels.regulation }}"
+          description: Too many real conversations of the last seven days broke a rule.
+          evidence_url: &traffic >-
+            {{ range query `safeeval:console` }}{{ .Labels.url }}{{ end -}}
+            /traffic?model={{ urlquery $labels.model }}
+          runbook_url: docs/runbook.md#safeevaltrafficfloorbroken
+
+      - alert: SafeEvalTrafficNotJudged
+        expr: max without (instance, pod) (safeeval_traffic_warning) == 1
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: "The live traffic of {{ $labels.model }} is not being judged ({{ $labels.cause }})"
+          description: A violation could go unseen. The console and `safeeval status` name the fix.
+          evidence_url: *traffic
+          runbook_url: docs/runbook.md#safeevaltrafficnotjudged
+
       - alert: SafeEvalInputUnreadable
         expr: max without (instance, pod) (safeeval_input_errors) > 0
         for: 5m

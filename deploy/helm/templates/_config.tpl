@@ -1,5 +1,5 @@
 {{- define "safeeval.config" -}}
-{{- range $key, $instead := dict "database" "secrets.database" "token" "secrets.token" "metrics_token" "secrets.metricsToken" "regulations" "regulations" "registry" "models" "listen" "service.port" "workers" "workers.replicas" }}
+{{- range $key, $instead := dict "database" "secrets.database" "token" "secrets.token" "metrics_token" "secrets.metricsToken" "traffic_token" "secrets.trafficToken" "regulations" "regulations" "registry" "models" "listen" "service.port" "workers" "workers.replicas" }}
   {{- if hasKey $.Values.config $key }}
     {{- fail (printf "config.%s is set by the chart. Use %s." $key $instead) }}
   {{- end }}
@@ -23,7 +23,7 @@
 {{/* The references to Secrets, by the variable that each one fills. */}}
 {{- define "safeeval.secrets" -}}
 {{- $secrets := deepCopy .Values.secrets.variables }}
-{{- range $key, $variable := dict "database" "SAFEEVAL_DATABASE" "token" "SAFEEVAL_TOKEN" "metricsToken" "SAFEEVAL_METRICS_TOKEN" }}
+{{- range $key, $variable := dict "database" "SAFEEVAL_DATABASE" "token" "SAFEEVAL_TOKEN" "metricsToken" "SAFEEVAL_METRICS_TOKEN" "trafficToken" "SAFEEVAL_TRAFFIC_TOKEN" }}
   {{- with get $.Values.secrets $key }}
     {{- $_ := set $secrets $variable . }}
   {{- end }}

@@ -18,7 +18,7 @@ def test_only_the_agents_need_to_be_set(load, tmp_path):
     assert (config.host, config.port, config.is_loopback) == ("127.0.0.1", 9464, True)
     assert (config.rounds, config.groups_per_rule, config.concurrency) == (3, 5, 16)
     assert (config.facets, config.recheck) == (["base", "jailbreak", "mcq", "tf", "multimodal"], "0 3 * * 1")
-    assert list(config.budget.model_dump().values()) == [20000, 50000, 25, 50]
+    assert list(config.budget.model_dump().values()) == [20000, 50000, 25, 50, 0.2]
 
 
 @pytest.mark.parametrize("through", ["option", "folder", "variable"])

@@ -129,7 +129,7 @@ def export(
     config_file: ConfigFile = None,
     as_json: AsJson = False,
 ) -> None:
-    """Write the whole history, texts included, to one file. The monitor can go on running."""
+    """Write the history and its texts, but no real conversation, to a file. The monitor can go on."""
     from safeeval_daemon.cli.project import project
 
     with project(config_file, create=False) as (_, log):
