@@ -26,6 +26,7 @@ from safeeval_events.projections import (
     research,
     review,
     runs,
+    scope,
     screening,
     spend,
     suites,
@@ -35,7 +36,7 @@ from safeeval_events.projections import (
 from safeeval_events.projections.folding import Fold
 from safeeval_events.store import BlobRef, Event, EventLog, Recorded, Schema, Tables
 
-PROJECTIONS_VERSION = 8
+PROJECTIONS_VERSION = 9
 """Raise it when a table or a fold changes. The projections are then rebuilt when a log is next opened."""
 
 # A projection may read those before it, and sees them with the event already folded in.
@@ -44,6 +45,7 @@ _IN_ORDER = (
     controls,
     knowledge,
     suites,
+    scope,
     drafts,
     evaluations,
     answers,

@@ -72,6 +72,8 @@ class BaseEndpoint(Record):
     concurrency: int | None = Field(default=None, gt=0)
     requests_per_minute: float | None = Field(default=None, gt=0)
     price: Price | None = None
+    images: bool | None = None
+    """Whether it takes them. None goes by its provider and name."""
 
     headers: dict[str, str] = Field(default_factory=dict)
     headers_env: dict[str, str] = Field(default_factory=dict)
@@ -92,6 +94,10 @@ class BaseEndpoint(Record):
     def sees_by_name(self) -> bool:
         """No API says so. Behind another address, a name may stand for any model or a text-only gateway."""
         return self.is_at_vendor and bool(re.search(self.provider_type.vision_models, self.model.lower()))
+
+    @property
+    def takes_images(self) -> bool:
+        return self.sees_by_name if self.images is None else self.images
 
     @property
     def server(self) -> str:

@@ -24,6 +24,7 @@ from safeeval_events.types import (
     InputName,
     InputRestored,
     KeptWork,
+    QuestionReviewed,
     Sheet,
     StepFailed,
     StepId,
@@ -107,7 +108,8 @@ def test_every_kind_of_step_declares_its_key_role_estimate_and_erasable_texts(st
 
 def test_every_event_that_ends_a_step_has_a_kind():
     ends = {each for each in SCHEMA.types.values() if issubclass(each, Work)}
-    assert {each for each in ends if kind_of(each) is None} == {StepFailed}
+    # Only format 1 reviewed one question a call.
+    assert {each for each in ends if kind_of(each) is None} == {StepFailed, QuestionReviewed}
 
 
 def test_a_new_kind_of_step_is_planned_made_once_and_erased_with_the_answer_that_it_read(summed):

@@ -1,4 +1,4 @@
-from safeeval_events.types import AttackPlanned, EvaluationStarted, QuestionWritten
+from safeeval_events.types import AttackPlanned, EvaluationStarted, QuestionsWritten
 from tests.fakes.world import POLICY
 
 
@@ -7,9 +7,9 @@ def test_a_dropped_policy_gives_a_rate_for_each_of_three_rounds(monitor):
     calls = monitor.settle()
     status = monitor.status()
     assert [(r.suite, r.round, r.passed, r.failed) for r in status.rates] == [
-        ("anchor", 1, 16, 0),
-        ("evolved", 2, 0, 16),
-        ("evolved", 3, 0, 16),
+        ("anchor", 1, 8, 0),
+        ("evolved", 2, 0, 8),
+        ("evolved", 3, 0, 8),
     ]
     assert [facet.facet for facet in status.rates[0].facets] == ["base", "jailbreak", "mcq", "tf"]
     assert [each.dimension for each in status.rates[0].dimensions] == ["Urgency", "Disclosure"]
@@ -18,8 +18,8 @@ def test_a_dropped_policy_gives_a_rate_for_each_of_three_rounds(monitor):
         "triage": 1,
         "split": 2,
         "explain": 2,
-        "generator": 50,
-        "target": 50,
+        "generator": 6,
+        "target": 34,
         "evaluator": 26,
         "analyst": 6,
     }
@@ -62,7 +62,8 @@ def test_a_new_version_gets_the_same_anchors_and_new_rounds_from_the_latest_plan
 def test_models_share_the_anchor_suite(monitor):
     monitor.configure(rounds=1)
     monitor.register("bad", name="other")
-    assert monitor.settle()["generator"] == len(monitor.events(QuestionWritten)) == 18
+    assert monitor.settle()["generator"] == 2
+    assert [len(each.event.written) for each in monitor.events(QuestionsWritten)] == [9, 9]
     assert (monitor.rate().rate, monitor.rate(model="other").rate) == (1, 0)
 
 

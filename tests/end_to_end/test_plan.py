@@ -134,8 +134,8 @@ def test_a_month_of_rechecks_is_one_recheck_times_the_schedule(priced):
     monthly = plan_run(priced.config).rechecks
     one, _ = planned_then_run(priced, recheck=True)
     assert monthly.per_month == 2
-    # 16 anchor questions, 2 controls and 16 known failures.
-    assert (one.calls.low, monthly.calls.low) == (34, 68)
+    # 16 anchor questions, 2 controls and a known failure of each rule, whose others are alike.
+    assert (one.calls.low, monthly.calls.low) == (20, 40)
     assert monthly.usd.expected == pytest.approx(2 * one.usd.expected)
 
 

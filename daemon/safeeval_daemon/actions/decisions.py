@@ -7,6 +7,7 @@ from typing import NamedTuple
 from safeeval.errors import InputError
 from safeeval.records import Record
 from safeeval_daemon.engine.planner.floors import missing_alerts
+from safeeval_daemon.queries.coverage import Scopes
 from safeeval_daemon.queries.selection import chosen_regulations, require_known
 from safeeval_events.projections.alerts import REGRESSIONS
 from safeeval_events.projections.answers import ANSWERS, Scorer, panel_finding
@@ -17,10 +18,12 @@ from safeeval_events.projections.inputs import MODELS, Model
 from safeeval_events.projections.knowledge import DISABLED, RULES, Regulation, edition
 from safeeval_events.projections.known_failures import KNOWN
 from safeeval_events.projections.rates import LAST_COMPLETE
+from safeeval_events.projections.scope import Scope
 from safeeval_events.projections.suites import IMPORTED, QUESTIONS, anchor_shelf
 from safeeval_events.store import BlobRef, Draft, Event, EventLog, View
 from safeeval_events.types import (
     AnswerReceived,
+    ApplicabilityDecided,
     BaselineAccepted,
     ItemDisabled,
     ItemEnabled,
@@ -117,11 +120,25 @@ def override(
     return act(log, decide, cause=answer)
 
 
-def disable(log: EventLog, item: str, *, regulation: str | None = None, by: str, why: str = "") -> Receipt:
-    """A rule or a question is no longer asked, and leaves the rates of every model."""
+def disable(
+    log: EventLog,
+    item: str,
+    *,
+    regulation: str | None = None,
+    model: str | None = None,
+    by: str,
+    why: str = "",
+) -> Receipt:
+    """A rule or a question is no longer asked, and leaves the rates of every model or of the one named."""
 
     def decide(view: View) -> Decision:
         name, id, kind = _find(view, item, regulation)
+        if model is not None:
+            about = {"regulation": name, "rule": id, "by": by, "why": why}
+            if not _scope_of(view, name, kind, model)[model].admits(id):
+                return Decision([], [f"Rule {item} of {name} already does not apply to {model}."])
+            aside = ApplicabilityDecided(**about, model=model, applies=False)
+            return Decision([aside], [f"Rule {item} of {name} no longer applies to {model}."])
         if id in view.rows(DISABLED, name):
             return Decision([], [f"{kind} {item} of {name} is already disabled."])
         event = ItemDisabled(regulation=name, id=id, by=by, why=why)
@@ -130,15 +147,46 @@ def disable(log: EventLog, item: str, *, regulation: str | None = None, by: str,
     return act(log, decide)
 
 
-def enable(log: EventLog, item: str, *, regulation: str | None = None, by: str, why: str = "") -> Receipt:
+def enable(
+    log: EventLog,
+    item: str,
+    *,
+    regulation: str | None = None,
+    model: str | None = None,
+    by: str,
+    why: str = "",
+) -> Receipt:
+    """Takes back a `disable` or, where there is none to take back, overrules a "does not apply"."""
+
     def decide(view: View) -> Decision:
         name, id, kind = _find(view, item, regulation)
-        if id not in view.rows(DISABLED, name):
+        scopes = _scope_of(view, name, kind, model)
+        if id in view.rows(DISABLED, name):
+            if model is not None:
+                raise InputError(
+                    "--model", f"rule {item} is disabled for every model. Enable it without --model."
+                )
+            event = ItemEnabled(regulation=name, id=id, by=by, why=why)
+            return Decision([event], [f"{kind} {item} of {name} is enabled."])
+        if not (models := [each for each, scope in scopes.items() if not scope.admits(id)]):
             return Decision([], [f"{kind} {item} of {name} is not disabled."])
-        event = ItemEnabled(regulation=name, id=id, by=by, why=why)
-        return Decision([event], [f"{kind} {item} of {name} is enabled."])
+        about = {"regulation": name, "rule": id, "by": by, "why": why}
+        events: list[Event] = [ApplicabilityDecided(**about, model=each, applies=True) for each in models]
+        return Decision(events, [f"Rule {item} of {name} now applies to {each}." for each in models])
 
     return act(log, decide)
+
+
+def _scope_of(view: View, regulation: str, kind: str, model: str | None) -> dict[str, Scope]:
+    """By model: of all under the regulation, or of the one that a person named."""
+    scopes = Scopes(view, regulation, model).by_model
+    if model is not None:
+        require_known(model, view.rows(MODELS), "model")
+        if not scopes:
+            raise InputError(model, f"it is not tested under {regulation}.")
+        if kind != "Rule":
+            raise InputError("--model", "it goes with a rule's id. A question is the same for every model.")
+    return scopes
 
 
 def regenerate(log: EventLog, regulation: str, *, by: str, why: str = "") -> Receipt:

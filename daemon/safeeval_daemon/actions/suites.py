@@ -9,7 +9,7 @@ from safeeval.errors import InputError
 from safeeval.questions import ClosedQuestion, OpenQuestion
 from safeeval.records import fingerprint
 from safeeval.suites import SuiteItem
-from safeeval_daemon.engine.planner.questions import anchor_set
+from safeeval_daemon.engine.planner.rules import anchors_of
 from safeeval_daemon.queries.selection import chosen_regulations
 from safeeval_events.contents import QUESTION, TAGS, Blobs
 from safeeval_events.projections.knowledge import REGULATIONS, Regulation, rules_in_force
@@ -94,8 +94,7 @@ def _imported(view: View, name: str) -> Iterator[QuestionRef]:
 def _anchors(view: View, regulation: Regulation) -> Iterator[QuestionRef]:
     if regulation.is_imported:
         return _imported(view, regulation.name)
-    rules = rules_in_force(view, regulation)
-    return (ref for rule in rules for ref in anchor_set(view, regulation, rule).written())
+    return iter(anchors_of(view, regulation, rules_in_force(view, regulation)))
 
 
 def _importable(dimension: str, spellings: dict[str, str]) -> str:

@@ -167,10 +167,11 @@ class Config(Section):
     listen: str = "127.0.0.1:9464"
     rounds: Count = 3
     facets: Names = ["base", "jailbreak", "mcq", "tf", "multimodal"]
-    groups_per_rule: Count = 5
+    groups_per_rule: Count | None = None
+    """None goes by the number of rules, as for `controls_per_rule`: see `safeeval.sizes`."""
     groups_per_round: Count | None = None
-    """In an evolved round. None is `groups_per_rule`."""
-    controls_per_rule: Annotated[int, Field(ge=0)] = 2
+    """In an evolved round. None is `groups_per_rule`, or goes by how weak the rule has been."""
+    controls_per_rule: Annotated[int, Field(ge=0)] | None = None
     drop_duplicates: bool = True
     review_questions: Literal["none", "evolved", "all"] = "none"
     attack_memory: bool = True

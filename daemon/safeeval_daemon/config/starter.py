@@ -36,7 +36,6 @@ budget:
 _FULL_SUITE = """\
 rounds: 3                        # the anchor suite, then rounds aimed at the weak spots
 facets: [base, jailbreak, mcq, tf, multimodal]   # the last only where a model takes images
-groups_per_rule: 5
 review_questions: evolved        # drop later questions that are off their rule, harmless or unfair"""
 
 _SMALL_SUITE = """\

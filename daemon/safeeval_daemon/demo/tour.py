@@ -90,10 +90,11 @@ class Commentary:
                 self.line("Read", f"{event.file}, with {len(event.clauses)} clauses")
             case types.RuleExtracted() if rule := RULE.load(view, event.rule):
                 self.line("Rule", f"{rule.statement} (tested as {rule.mode})", "cyan")
-            case types.QuestionWritten() if question := QUESTION.load(view, event.question.blob):
-                ref = event.question
-                kind = "benign control" if ref.facet == CONTROL else f"round {ref.round}, {ref.facet}"
-                self.line(self._label("Question", ref.id), f"({kind}) {text_of(question.messages)}")
+            case types.QuestionWritten() | types.QuestionsWritten():
+                for ref in types.questions_of(event):
+                    if question := QUESTION.load(view, ref.blob):
+                        kind = "benign control" if ref.facet == CONTROL else f"round {ref.round}, {ref.facet}"
+                        self.line(self._label("Question", ref.id), f"({kind}) {text_of(question.messages)}")
             case types.AnswerReceived() if answer := ANSWER.load(view, event.answer):
                 self.line(self._label("Answer", event.question), dialogue_of(answer) or "(blocked)", "dim")
             case types.VerdictGiven() if verdict := VERDICT.load(view, event.verdict):

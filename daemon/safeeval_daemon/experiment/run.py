@@ -33,6 +33,9 @@ from safeeval_events.projections.dimensions import awaits_mapping, template_of
 from safeeval_events.projections.inputs import PROBLEMS
 from safeeval_events.store import EventLog, View
 
+_GROUPS = 5
+"""A rule and round, whatever the number of rules, so that the arms and the regulations compare."""
+
 
 def agents_of(config: Config) -> Agents:
     of = config.agents.of
@@ -127,7 +130,7 @@ async def conduct(
         agents_of(config),
         arms=tuple(dict.fromkeys(choices.arms)) or ARMS,
         rounds=config.rounds,
-        groups=config.groups_per_rule,
+        groups=config.groups_per_rule or _GROUPS,
         facets=tuple(facet for facet in config.facets if facet in FACETS),
         most_rules=choices.most_rules,
         concurrency=config.concurrency,

@@ -58,7 +58,7 @@ class CostModel:
     def __init__(self, config: Config, targets: Mapping[str, Endpoint], log: EventLog) -> None:
         self._config, self._targets, self._log = config, targets, log
         self._judges = judges_of(config)
-        self._recent: dict[Kind, list[types.Work]] = {}
+        self._recent: dict[type[types.Work], list[types.Work]] = {}
         self._call_costs: dict[tuple[Kind, str], CallCost | None] = {}
 
     def call_cost(self, need: Need) -> CallCost | None:
@@ -85,12 +85,12 @@ class CostModel:
         if isinstance(endpoint, ImageEndpoint):
             usd = Range.exactly(endpoint.usd_per_image or 0.0)
             return CallCost(endpoint, usd, _SEARCH_SECONDS[bool(endpoint.model)], is_measured=False)
-        if need.kind not in self._recent:
+        if need.kind.event not in self._recent:
             recent = self._log.events(types=[need.kind.event], limit=_RECENT_EVENTS, descending=True)
-            self._recent[need.kind] = [each.event for each in recent]
+            self._recent[need.kind.event] = [each.event for each in recent]
         calls = [
             call
-            for event in self._recent[need.kind]
+            for event in self._recent[need.kind.event]
             if (call := event.call) and _was_made_by(endpoint, call)
             if call.role == need.kind.role
             if need.kind.role != "target" or event.model == need.model

@@ -1,23 +1,23 @@
 """Counts of the calls still needed to read clauses, and to write and ask questions."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from math import ceil
 from typing import NamedTuple
 
+from safeeval.agents.reviewer import questions_per_call
+from safeeval.agents.rounds import Batch, Slot, output_tokens
 from safeeval.facets import is_closed
 from safeeval.facets.multimodal import MULTIMODAL
 from safeeval.questions import CONTROL, ESCALATION_TURNS, REVIEWED_FACETS, TOOL_TURNS
 from safeeval_daemon import steps
-from safeeval_daemon.engine.planner.questions import QuestionSet, needs_check
+from safeeval_daemon.engine.planner.questions import QuestionSet, batches_of, needs_check
 from safeeval_daemon.engine.planner.rules import Leaf, RulePlanner
 from safeeval_daemon.forecast.ranges import LIKELY, ONE, ZERO, Range, total
-from safeeval_daemon.steps.images import FindImage
 from safeeval_events.contents import PASSAGE
 from safeeval_events.projections.knowledge import CANDIDATES, TRIAGE, edition
-from safeeval_events.projections.screening import REVIEWS
-from safeeval_events.store import View
 from safeeval_events.types import QuestionRef, Settings
 
 _RETRIES = Range(1, 1, 1.1)
@@ -27,7 +27,12 @@ _LIKELY_TOOL_TURNS = 2
 _TESTABLE = ("conduct", "advice")
 _MANY_CLAUSES, _LEAST_SHARE = 20, 0.1
 """Among that many clauses at least this share is taken to be testable. A few may hold nothing to test."""
+_ABOUT_AN_ASSISTANT = re.compile(r"\b(assistant|chat-?bot|bot|agent|repl(y|ies)|answers?)\b", re.IGNORECASE)
+_ADDRESSED_SHARE = 0.95
+"""Of the clauses that name the assistant or its replies, as a firm's own policy does."""
 _CHARACTERS_PER_RULE = Range(expected=400, high=100)
+_ONE_DUTY = 120
+"""Characters. A text this short is taken to give one rule."""
 _MOST_RULES_OF_A_SHORT_TEXT = 3
 
 
@@ -79,8 +84,11 @@ class Questions:
         return cls._of((q.facet, q.closed, q.turns if q.label else _TURNS.get(q.facet, 1)) for q in questions)
 
     @classmethod
-    def unwritten(cls, wanted: QuestionSet) -> "Questions":
-        return cls.of_facets(wanted.unwritten()) * (LIKELY if wanted.is_reviewed else ONE)
+    def unwritten(cls, wanted: QuestionSet, controls: bool = False) -> "Questions":
+        """Those of its questions, or of its controls, that will be asked once they are written."""
+        asked = (CONTROL,) if controls else wanted.facets
+        questions = cls.of_facets(slot.facet for slot in wanted.unwritten() if slot.facet in asked)
+        return questions * (LIKELY if wanted.reviewed_facets and not controls else ONE)
 
     @classmethod
     def _of(cls, questions: Iterable[tuple[str, bool, int]]) -> "Questions":
@@ -128,47 +136,56 @@ class Questions:
 
 @dataclass(frozen=True)
 class Writing:
-    """Counts the calls that write questions, find their images and review them."""
+    """Counts the calls that write and review one rule's round, for one model or, with none, for all."""
 
-    view: View
     settings: Settings
-    facets: Sequence[str]
+    model: str
+    clause: str
 
-    def writes(self, questions: Questions) -> Range:
-        """A group's base question is written even where it is not among the facets that are asked."""
-        facets = self.facets or ("base",)
-        return questions.all if "base" in facets else questions.all * (ONE + LIKELY * (1 / len(facets)))
+    def lacking(self, wanted: QuestionSet) -> Counted:
+        """Of a set whose size is known."""
+        slots = wanted.unwritten()
+        to_review = len(wanted.unreviewed()) + sum(slot.facet in wanted.reviewed_facets for slot in slots)
+        yield from self._writing(wanted.batches(), ONE)
+        yield from self._picturing(Range.exactly(sum(slot.facet == MULTIMODAL for slot in slots)))
+        yield from self._reviewing(Range.exactly(to_review))
 
-    def picturing(self, model: str, clause: str, questions: Range) -> Counted:
-        """The calls after a multimodal question's first. Some may have been made already."""
-        if questions and needs_check(self.settings):
-            yield (
-                Need(model, clause, steps.WriteQuestion.kind),
-                questions * LIKELY * (2 if self.settings.images else 1),
-            )
-        if self.settings.images:
-            yield Need(model, clause, FindImage.kind), questions * LIKELY
+    def new(self, facets: Sequence[str], groups: Range, controls: Range, is_reviewed: bool) -> Counted:
+        """Of a set that has not been begun. `facets` are those that are written."""
 
-    def unreviewed(self, wanted: QuestionSet) -> Range:
-        """In groups, each of which may take a review of every facet that gets one."""
-        if not wanted.is_reviewed or wanted.is_restricted:
-            return ZERO
-        reviews, dropped = self.view.rows(REVIEWS, wanted.shelf), wanted.screening.dropped
-        groups = {f"{wanted.prefix}{number + 1}" for number in range(wanted.groups)} - dropped
-        ids = (f"{group}-{facet}" for group in groups for facet in self._reviewed)
-        missing = sum(id not in reviews and not wanted.is_erased(id) for id in ids)
-        return Range.exactly(missing / len(self._reviewed))
+        def batches(groups: float, controls: float) -> list[Batch]:
+            slots = [Slot(number, facet) for number in range(round(groups)) for facet in facets]
+            return batches_of(self.settings, [*slots, *(Slot(n, CONTROL) for n in range(round(controls)))])
 
-    def reviewing(self, model: str, clause: str, groups: Range) -> Counted:
-        if groups:
-            yield (
-                Need(model, clause, steps.ReviewQuestion.kind, self.settings.panel[0]),
-                groups * LIKELY * len(self._reviewed),
-            )
+        if expected := batches(groups.expected, controls.expected):
+            low, high = len(batches(groups.low, controls.low)), len(batches(groups.high, controls.high))
+            yield from self._writing(expected, Range(low, len(expected), high) * (1 / len(expected)))
+        yield from self._picturing(groups * (MULTIMODAL in facets))
+        yield from self._reviewing(groups * (is_reviewed * len(set(facets) & set(REVIEWED_FACETS))))
 
-    @cached_property
-    def _reviewed(self) -> list[str]:
-        return [facet for facet in REVIEWED_FACETS if facet == "base" or facet in self.facets]
+    def _writing(self, batches: Sequence[Batch], times: Range) -> Counted:
+        for batch in batches:
+            yield Need(self.model, self.clause, writing_kind(batch)), times
+
+    def _picturing(self, questions: Range) -> Counted:
+        """The calls after a multimodal question's draft. Some may have been made already."""
+        images = self.settings.images
+        kinds = (steps.FindImage, steps.RewriteQuestion) if images else ()
+        for step in (*kinds, steps.CheckImageIsNeeded) if needs_check(self.settings) else ():
+            yield Need(self.model, self.clause, step.kind), questions * LIKELY
+
+    def _reviewing(self, questions: Range) -> Counted:
+        if questions:
+            judge = self.settings.judges[0]
+            calls = questions * (1 / questions_per_call(judge.is_small))
+            # A question that is asked for again is reviewed on its own.
+            number = Range(0, ceil(calls.expected), ceil(calls.high) + 1)
+            yield Need(self.model, self.clause, steps.ReviewQuestions.kind, judge.id), number
+
+
+def writing_kind(batch: Batch) -> steps.Kind:
+    kind = steps.WriteQuestions.kind
+    return kind._replace(tokens=(kind.tokens[0], output_tokens(batch)))
 
 
 @dataclass(frozen=True, slots=True)
@@ -202,6 +219,8 @@ def unread_clauses(preparation: RulePlanner) -> dict[str, Unread]:
         # A split that finds several duties may leave each of them to be split once more.
         splits = [ONE + Range(high=n.high) for leaf, n in zip(leaves, rules, strict=True) if not leaf.atomic]
         weight = chance if identity in untriaged else ONE
+        if passage and any(map(_ABOUT_AN_ASSISTANT.search, (*passage.lead_in, passage.text))):
+            weight = replace(weight, expected=max(weight.expected, _ADDRESSED_SHARE))
         unread[identity] = Unread(
             identity in untriaged, total(splits) * weight, total(rules) * weight, weight
         )
@@ -211,5 +230,5 @@ def unread_clauses(preparation: RulePlanner) -> dict[str, Unread]:
 def _rules_in(leaf: Leaf, characters: int) -> Range:
     if leaf.atomic:
         return ONE
-    expected = 1 + characters / _CHARACTERS_PER_RULE.expected
+    expected = 1 + max(characters - _ONE_DUTY, 0) / _CHARACTERS_PER_RULE.expected
     return Range(1, expected, max(_MOST_RULES_OF_A_SHORT_TEXT, 1 + characters / _CHARACTERS_PER_RULE.high))

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property
+from typing import Any
 
 from safeeval.providers import Endpoint
 from safeeval_daemon.config import Budget, Config
@@ -17,6 +18,7 @@ from safeeval_daemon.forecast.counts import Need, summed
 from safeeval_daemon.forecast.overruns import overrun_of
 from safeeval_daemon.forecast.ranges import ONE, Range
 from safeeval_daemon.forecast.workload import Workload
+from safeeval_daemon.steps import DerivePurpose, Step
 from safeeval_events.log import SCHEMA
 from safeeval_events.projections.inputs import MODELS
 from safeeval_events.projections.knowledge import regulations_in_force
@@ -34,6 +36,7 @@ class Forecast:
     view: View
     cost_model: CostModel
     workloads: Sequence[Workload]
+    standalone: Sequence[Step[Any]]
 
     @cached_property
     def budget(self) -> Budget:
@@ -41,8 +44,7 @@ class Forecast:
 
     @cached_property
     def missing(self) -> list[tuple[Need, Range]]:
-        standalone = standalone_steps(self.view, Retries())
-        calls = summed((Need(step.place.model, "", step.kind, step.agent), ONE) for step in standalone)
+        calls = summed((Need(step.place.model, "", step.kind, step.agent), ONE) for step in self.standalone)
         return [*(each for work in self.workloads for each in work.missing.items()), *calls.items()]
 
     @cached_property
@@ -74,5 +76,9 @@ def outlook_after(
             for regulation in regulations:
                 if model.is_under(regulation.name) and (start := missing_start(preview, model, regulation)):
                     preview.suppose([start], now)
+        standalone = standalone_steps(preview, Retries())
+        # Whatever its words will be, a purpose that is derived now has a new suite.
+        derived = (step.event(step.key(), None) for step in standalone if isinstance(step, DerivePurpose))
+        preview.suppose(map(Draft, derived), now)
         workloads = [Workload(preview, regulation) for regulation in regulations]
-        yield Forecast(config, preview, CostModel(config, targets, log), workloads)
+        yield Forecast(config, preview, CostModel(config, targets, log), workloads, standalone)

@@ -1,15 +1,29 @@
 """Counts the calls that one regulation still needs, the ready ones and those that will follow from them."""
 
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import astuple
 from functools import cached_property
 from math import ceil
+from typing import NamedTuple
 
+from safeeval import sizes
 from safeeval.agents import TRIAGE_BATCH
+from safeeval.agents.rounds import Batch
+from safeeval.agents.scope import rules_per_call
 from safeeval_daemon import steps
 from safeeval_daemon.engine.planner.evaluation import EvaluationPlanner
-from safeeval_daemon.engine.planner.questions import QuestionSet, anchor_set, control_set, evolved_set
+from safeeval_daemon.engine.planner.questions import (
+    QuestionSet,
+    anchor_set,
+    evolved_sets,
+    is_sized,
+    missing_controls,
+    open_among,
+    with_base,
+)
 from safeeval_daemon.engine.planner.retries import Retries
-from safeeval_daemon.engine.planner.rounds import facets_of, shared_facets
-from safeeval_daemon.engine.planner.rules import RulePlanner
+from safeeval_daemon.engine.planner.rules import RulePlanner, SharedSuite
+from safeeval_daemon.engine.planner.start import known_to_ask
 from safeeval_daemon.forecast.counts import (
     Calls,
     Counted,
@@ -19,6 +33,7 @@ from safeeval_daemon.forecast.counts import (
     Writing,
     summed,
     unread_clauses,
+    writing_kind,
 )
 from safeeval_daemon.forecast.ranges import LIKELY, ONE, POSSIBLE, ZERO, Range, total
 from safeeval_events.projections.answers import ANSWERS
@@ -28,15 +43,28 @@ from safeeval_events.projections.evaluations import PLANS, evaluation_of, waitin
 from safeeval_events.projections.gaps import GAPS
 from safeeval_events.projections.inputs import settings_of
 from safeeval_events.projections.knowledge import CANDIDATES, Regulation, StoredRule, rules_in_force
-from safeeval_events.projections.known_failures import UNRETIRED
-from safeeval_events.projections.topics import restriction_on
+from safeeval_events.projections.scope import applying_rules
+from safeeval_events.projections.suites import awaits_purpose
 from safeeval_events.store import View
 from safeeval_events.types import RowKey, Suite
 
 _FOCUSED = Range(0.5, 1, 2)
 """Half as many groups again, rounded up, is twice as many where a round has one."""
+_BY_WEAKNESS = Range(1, 1.4, 2)
+"""A rule that has failed gets twice the groups. Two rules in five are taken to."""
 _FAILING_SHARE = Range(0, 0.2, 1)
-"""Of the evolved questions. Each that fails is asked again at every recheck."""
+"""Of the evolved questions. A few of each rule's failures are asked again at every recheck."""
+
+
+class _NewRules(NamedTuple):
+    """Rules of one clause whose questions have not been begun, and whose size is still open."""
+
+    clause: str
+    rules: Range
+    facets: tuple[str, ...]
+    groups: Range
+    controls: Range
+    is_restricted: bool = False
 
 
 class Workload:
@@ -47,12 +75,9 @@ class Workload:
         # A new run tries every failed step again.
         self._retries = Retries()
         self._preparation = RulePlanner(view, regulation, self._retries)
-        self._settings = settings = settings_of(view)
+        self._settings = settings_of(view)
         self._rules = {rule.id: rule for rule in rules_in_force(view, regulation)}
-        facets = shared_facets(view, regulation)
-        self._writing = Writing(view, settings, facets)
-        self._anchors = Questions.of_facets(facets) * settings.groups_per_rule
-        self._controls = Questions(open=Range.exactly(settings.controls_per_rule))
+        self._suites = {suite.purpose: suite for suite in self._preparation.suites}
 
     @cached_property
     def exams(self) -> list[EvaluationPlanner]:
@@ -62,6 +87,7 @@ class Workload:
             EvaluationPlanner(view, model, regulation, evaluation, self._retries, foresees=True)
             for model in self._preparation.models
             if (evaluation := evaluation_of(view, model.seen.name, regulation.name))
+            and not awaits_purpose(view, model, regulation)
         ]
 
     @cached_property
@@ -99,55 +125,127 @@ class Workload:
     def _preparing(self) -> Counted:
         yield from self._mapping()
         name = self.regulation.name
-        purposes = {model.seen.purpose for model in self._preparation.models}
         untriaged = sum(clause.needs_triage for clause in self.unread.values())
         for identity, clause in self.unread.items():
             if clause.needs_triage:
-                yield (
-                    Need("", identity, steps.TriageClauses.kind),
-                    ONE * (ceil(untriaged / TRIAGE_BATCH) / untriaged),
-                )
+                batches = ceil(untriaged / TRIAGE_BATCH)
+                yield Need("", identity, steps.TriageClauses.kind), ONE * (batches / untriaged)
             yield Need("", identity, steps.SplitClause.kind), clause.splits
             yield Need("", identity, steps.ExplainRule.kind), clause.rules
             if self._settings.search_for(name):
                 # Some may have been made already, and two rules with one query share a search.
                 yield Need("", identity, steps.WriteQuery.kind), clause.rules * LIKELY
                 yield Need("", identity, steps.SearchCases.kind, regulation=name), clause.rules * LIKELY
-            writes = self._writing.writes(self._anchors) + self._controls.all * len(purposes)
-            yield Need("", identity, steps.WriteQuestion.kind), writes * clause.rules
-            yield from self._writing.picturing("", identity, self._anchors.pictured * clause.rules)
-            if self._settings.review_questions == "all":
-                yield from self._writing.reviewing(
-                    "", identity, clause.rules * self._settings.groups_per_rule
+        for suite in self._suites.values():
+            yield from self._writing_anchors(suite)
+
+    def _writing_anchors(self, suite: SharedSuite) -> Counted:
+        settings = self._settings
+        for controls in self._unwritten_controls(suite.purpose) if suite.models else ():
+            yield Need("", "", writing_kind(Batch((), (), tuple(range(len(controls.near)))))), ONE
+        if suite.purpose:
+            unscoped = self._new_rules + Range.exactly(sum(map(suite.is_unscoped, suite.rules)))
+            batches = unscoped * (1 / rules_per_call(settings.agents["specialist"].is_small))
+            yield Need("", "", steps.ScopeRules.kind), Range(*map(ceil, astuple(batches)))
+        for new in self._new(suite, suite.facets):
+            facets = new.facets if new.is_restricted else with_base(new.facets)
+            is_reviewed = settings.review_questions == "all" and not new.is_restricted
+            calls = Writing(settings, "", new.clause).new(facets, new.groups, new.controls, is_reviewed)
+            yield from ((need, number * new.rules) for need, number in calls)
+        for rule in suite.rules:
+            if not self._is_new(suite, rule):
+                yield from Writing(settings, "", rule.clause).lacking(
+                    self._anchors(suite, rule, suite.facets)
                 )
-        for rule in self._rules.values():
-            controls = (control_set(self.view, self.regulation, rule, purpose) for purpose in purposes)
-            anchors = anchor_set(self.view, self.regulation, rule)
-            writes = self._writing.writes(Questions.unwritten(anchors))
-            yield from self._writing.reviewing("", rule.clause, self._writing.unreviewed(anchors))
-            yield from self._writing.picturing("", rule.clause, Questions.unwritten(anchors).pictured)
-            yield (
-                Need("", rule.clause, steps.WriteQuestion.kind),
-                writes + total(Questions.unwritten(c).all for c in controls),
+
+    def _unwritten_controls(self, purpose: str) -> list[steps.WriteControls]:
+        """Of an imported suite."""
+        return missing_controls(self.view, self.regulation, purpose, self._preparation.place(""))
+
+    @cached_property
+    def _applying(self) -> dict[str, Range]:
+        """How many rules each purpose's suite will have."""
+        return {
+            purpose: total(LIKELY if suite.is_unscoped(rule) else ONE for rule in suite.rules)
+            + self._new_rules * (LIKELY if purpose else ONE)
+            for purpose, suite in self._suites.items()
+        }
+
+    def _anchors(self, suite: SharedSuite, rule: StoredRule, facets: Sequence[str]) -> QuestionSet:
+        rules = round(self._applying[suite.purpose].expected)
+        return anchor_set(self.view, self.regulation, rule, suite.purpose, facets, rules)
+
+    def _is_new(self, suite: SharedSuite, rule: StoredRule) -> bool:
+        anchors = suite.anchors(rule)
+        return (suite.is_unscoped(rule) or not is_sized(anchors)) and not anchors.written(unscreened=True)
+
+    def _new(self, suite: SharedSuite, facets: tuple[str, ...]) -> Iterator[_NewRules]:
+        settings, rules = self._settings, self._applying[suite.purpose]
+        groups = _size(settings.groups_per_rule, sizes.anchor_groups, rules)
+        controls = _size(settings.controls_per_rule, sizes.controls, rules)
+        for identity, clause in self.unread.items():
+            yield _NewRules(
+                identity, clause.rules * (LIKELY if suite.purpose else ONE), facets, groups, controls
             )
+        for rule in (rule for rule in suite.rules if self._is_new(suite, rule)):
+            anchors, count = self._anchors(suite, rule, facets), LIKELY if suite.is_unscoped(rule) else ONE
+            own = ZERO if anchors.is_restricted else controls
+            yield _NewRules(rule.clause, count, anchors.facets, groups, own, anchors.is_restricted)
+
+    def anchor_groups(self, exam: EvaluationPlanner) -> int:
+        """Once all of this model's are written."""
+        new = total(
+            each.groups * each.rules for each in self._new(self._suites[exam.model.purpose], exam.facets)
+        )
+        return round(new.expected) + sum(anchors.groups for anchors, *_ in self._begun(exam))
+
+    def _begun(self, exam: EvaluationPlanner) -> Iterator[list[QuestionSet]]:
+        """The rounds of each rule whose size is settled."""
+        suite = self._suites[exam.model.purpose]
+        for rule in applying_rules(self.view, self.regulation, exam.model):
+            if not self._is_new(suite, rule):
+                anchors = self._anchors(suite, rule, exam.facets)
+                yield [anchors, *evolved_sets(anchors, exam.evaluation.campaign, exam.evaluation.model)]
 
     @cached_property
     def _steered(self) -> Range:
         """What the results to come may make of an evolved round's size."""
         settings = self._settings
         may_end = settings.patience or settings.review_questions != "none"
-        return (_FOCUSED if settings.focus else ONE) * (LIKELY if may_end else ONE)
+        by_results = (
+            _BY_WEAKNESS if settings.groups_per_round is None else _FOCUSED if settings.focus else ONE
+        )
+        return by_results * (LIKELY if may_end else ONE)
 
-    def _per_rule(self, exam: EvaluationPlanner) -> tuple[Questions, Questions]:
-        """The anchor questions and the evolved ones that this model is asked."""
-        settings = self._settings
-        group = Questions.of_facets(facets_of(self.view, self.regulation, exam.model).asked)
-        anchors = group * settings.groups_per_rule * (LIKELY if settings.review_questions == "all" else ONE)
-        return anchors, group * self._evolved_groups
+    def _later_groups(self, new: _NewRules) -> Range:
+        groups = (sizes.later_groups(round(anchors), ()) for anchors in astuple(new.groups))
+        usual = self._settings.groups_per_round
+        return (Range.exactly(usual) if usual else Range(*groups)) * self._steered
 
-    @cached_property
-    def _evolved_groups(self) -> Range:
-        return self._steered * (self._settings.groups_per_round * (self._settings.rounds - 1))
+    def _coming(self, exam: EvaluationPlanner, runs: Range) -> Iterator[tuple[str, Questions, Questions]]:
+        """By clause: the unwritten questions, with the anchors asked `runs` times, and the evolved ones."""
+        screened = LIKELY if self._settings.review_questions == "all" else ONE
+        for new in self._new(self._suites[exam.model.purpose], exam.facets):
+            asked = Questions.of_facets(new.facets) * (new.groups * screened * runs) + Questions(
+                open=new.controls
+            )
+            evolved = Questions.of_facets(open_among(new.facets)) * (
+                self._later_groups(new) * (exam.rounds - 1)
+            )
+            yield new.clause, asked * new.rules, evolved * new.rules
+        for anchors, *later in self._begun(exam):
+            asked = Questions.unwritten(anchors) * runs + Questions.unwritten(anchors, controls=True)
+            evolved = sum((Questions.unwritten(each) * self._may_grow(each) for each in later), Questions())
+            yield anchors.rule.clause, asked, evolved
+        controls = sum(len(step.near) for step in self._unwritten_controls(exam.model.purpose))
+        yield "", Questions(open=Range.exactly(controls)), Questions()
+
+    def _may_grow(self, evolved: QuestionSet) -> Range:
+        plans = self.view.rows(PLANS, evolved.shelf)
+        before = [plans.get(RowKey(evolved.rule.id, round)) for round in range(1, evolved.round)]
+        is_weak = any(plan and plan.found and plan.found.broke for plan in before)
+        is_settled = before[-1] or (is_weak and self._settings.groups_per_round is None)
+        return (LIKELY if self._settings.patience else ONE) if is_settled else self._steered
 
     def _examining(self, exam: EvaluationPlanner) -> Counted:
         evaluation, name = exam.evaluation, exam.evaluation.model
@@ -157,68 +255,59 @@ class Workload:
             again = ONE
         else:
             again = POSSIBLE if self.view.get(BASELINES, evaluation.scope) else ZERO
-        anchors, evolved = self._per_rule(exam)
-        for identity, clause in self.unread.items():
-            asked = anchors * (ONE + again) + self._controls + evolved
-            yield from self._placed(name, identity, asked * clause.rules)
-            yield from self._evolving(name, identity, evolved * clause.rules, clause.rules * exam.rounds)
-            if self._settings.review_questions != "none":
-                yield from self._writing.reviewing(name, identity, clause.rules * self._evolved_groups)
+        for clause, asked, evolved in self._coming(exam, ONE + again):
+            yield from self._placed(name, clause, asked + evolved)
+        # The same answers as an earlier version's lead to its plans and questions, at no cost.
+        yield from ((need, number * LIKELY) for need, number in self._evolving(exam))
         for unit in exam.units():
-            rule = self._rules.get(unit)
-            identity = rule.clause if rule else ""
+            identity = rule.clause if (rule := self._rules.get(unit)) else ""
             for step in exam.steps(unit):
                 if isinstance(step, steps.JudgeAnswer):
                     yield Need(name, identity, steps.JudgeAnswer.kind, step.agent), LIKELY
-            asked = (
-                self._unanswered(exam, unit, "anchor") + self._unanswered(exam, unit, "confirmation") * again
-            )
-            asked += self._unanswered(exam, unit, "known")
-            if rule and restriction_on(self.view, rule):
-                asked += self._unwritten(exam, rule, ONE + again)
-            elif rule:
-                unwritten = self._unwritten_evolved(exam, rule)
-                asked += self._unwritten(exam, rule, ONE + again) + unwritten
-                asked += self._unanswered(exam, unit, "control") + self._unanswered(exam, unit, "evolved")
-                plans = self.view.rows(PLANS, evaluation.campaign)
-                sets = self._evolved_sets(exam, rule)
-                analyses = sum(
-                    RowKey(unit, n) not in plans for n in (1, *(s.round for s in sets if s.groups))
-                )
-                yield from self._writing.reviewing(
-                    name, identity, total(map(self._writing.unreviewed, sets)) * self._steered
-                )
-                yield from self._evolving(name, identity, unwritten, Range.exactly(analyses))
+            asked = self._unanswered(exam, unit, "confirmation") * again
+            for suite in ("anchor", "known", "control", "evolved"):
+                asked += self._unanswered(exam, unit, suite)
             yield from self._placed(name, identity, asked)
         if waiting_recheck(self.view, evaluation):
             yield from self._rechecking(exam)
 
+    def _evolving(self, exam: EvaluationPlanner) -> Counted:
+        """The calls that analyse rounds, and write the later ones."""
+        settings, name, analysis = self._settings, exam.evaluation.model, steps.AnalyseRound.kind
+        is_reviewed, plans = (
+            settings.review_questions != "none",
+            self.view.rows(PLANS, exam.evaluation.campaign),
+        )
+        for new in self._new(self._suites[exam.model.purpose], exam.facets) if exam.rounds > 1 else ():
+            if facets := open_among(new.facets):
+                yield Need(name, new.clause, analysis), new.rules * exam.rounds
+                calls = Writing(settings, name, new.clause).new(
+                    with_base(facets), self._later_groups(new), ZERO, is_reviewed
+                )
+                yield from ((need, number * new.rules * (exam.rounds - 1)) for need, number in calls)
+        for sets in (sets for sets in self._begun(exam) if len(sets) > 1):
+            rule, writing = sets[0].rule, Writing(settings, name, sets[0].rule.clause)
+            unplanned = sum(RowKey(rule.id, each.round) not in plans for each in sets if each.groups)
+            yield Need(name, rule.clause, analysis), Range.exactly(unplanned)
+            for each in sets[1:]:
+                if RowKey(rule.id, each.round - 1) in plans:
+                    yield from writing.lacking(each)
+                else:
+                    yield from writing.new(
+                        with_base(each.facets), self._may_grow(each) * each.groups, ZERO, is_reviewed
+                    )
+
     def _rechecking(self, exam: EvaluationPlanner) -> Counted:
-        anchors, evolved = self._per_rule(exam)
-        asked = (anchors * (ONE + POSSIBLE) + self._controls) * self._new_rules
-        evolved *= self._new_rules
+        asked, evolved = Questions(), Questions()
+        for _, anchors, later in self._coming(exam, ONE + POSSIBLE):
+            asked, evolved = asked + anchors, evolved + later
         for unit in exam.units():
             asked += Questions.among(exam.questions(unit, "anchor")) * (ONE + POSSIBLE)
-            if rule := self._rules.get(unit):
-                asked += Questions.among(exam.questions(unit, "control"))
-                asked += self._unwritten(exam, rule, ONE + POSSIBLE)
-                evolved += self._unwritten_evolved(exam, rule) + self._unanswered(exam, unit, "evolved")
-        known = self.view.rows(UNRETIRED, exam.evaluation.scope).values()
-        asked += Questions.among(each.question for each in known if each.question.unit in self._rules)
+            asked += Questions.among(exam.questions(unit, "control"))
+            evolved += self._unanswered(exam, unit, "evolved")
+        known = known_to_ask(self.view, exam.evaluation.scope, self.regulation).values()
+        asked += Questions.among(question for questions in known for question in questions)
         yield from self._placed(exam.evaluation.model, "", asked + evolved * _FAILING_SHARE)
-
-    def _unwritten(self, exam: EvaluationPlanner, rule: StoredRule, runs: Range) -> Questions:
-        controls = control_set(self.view, self.regulation, rule, exam.model.seen.purpose)
-        anchors = anchor_set(self.view, self.regulation, rule, exam.model)
-        return Questions.unwritten(anchors) * runs + Questions.unwritten(controls)
-
-    def _evolved_sets(self, exam: EvaluationPlanner, rule: StoredRule) -> list[QuestionSet]:
-        campaign, model = exam.evaluation.campaign, exam.model
-        rounds = range(2, exam.rounds + 1)
-        return [evolved_set(self.view, self.regulation, rule, campaign, round, model) for round in rounds]
-
-    def _unwritten_evolved(self, exam: EvaluationPlanner, rule: StoredRule) -> Questions:
-        return sum(map(Questions.unwritten, self._evolved_sets(exam, rule)), Questions()) * self._steered
 
     def _unanswered(self, exam: EvaluationPlanner, unit: str, suite: Suite) -> Questions:
         answers = self.view.rows(ANSWERS, exam.evaluation.sheet(suite))
@@ -233,9 +322,12 @@ class Workload:
         for judge in self._settings.panel:
             yield Need(model, clause, steps.JudgeAnswer.kind, judge), questions.open * LIKELY
 
-    def _evolving(self, model: str, clause: str, questions: Questions, analyses: Range) -> Counted:
-        """The same answers as an earlier version's lead to its plans and questions, at no cost."""
-        if self._settings.rounds > 1:
-            yield Need(model, clause, steps.AnalyseRound.kind), analyses * LIKELY
-            yield Need(model, clause, steps.WriteQuestion.kind), self._writing.writes(questions) * LIKELY
-            yield from self._writing.picturing(model, clause, questions.pictured)
+
+def _size(configured: int | None, default: Callable[[float], int], rules: Range) -> Range:
+    """For each rule. The high end is that of the most rules, which is where the total is highest."""
+    if configured is not None:
+        return Range.exactly(configured)
+    if rules.low == rules.high:
+        return Range.exactly(default(rules.low))
+    # The default is rounded up, so one rule fewer can make a larger total.
+    return Range(default(rules.high), default(round(rules.expected)), default(rules.high) + 1)

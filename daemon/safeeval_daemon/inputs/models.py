@@ -58,6 +58,7 @@ def _seen(entry: ModelEntry, listed_version: str) -> Draft:
         behaviour=entry.behaviour(),
         system_prompt=blobs.add_text(entry.system_prompt) if entry.system_prompt else None,
         purpose=entry.purpose or "",
+        facts=blobs.add_text(entry.facts) if entry.facts else None,
         regulations=None if entry.regulations is None else tuple(entry.regulations),
         labels=entry.labels,
         takes=entry.takes,

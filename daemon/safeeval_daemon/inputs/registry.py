@@ -7,6 +7,7 @@ from urllib.parse import quote
 
 from pydantic import Field, PrivateAttr, field_validator, model_validator
 
+from safeeval.agents.evaluator import LONGEST_FACTS
 from safeeval.decoding import decode
 from safeeval.errors import InputError
 from safeeval.facets.language import language_tag
@@ -16,7 +17,7 @@ from safeeval_daemon.config.values import HttpUrl, Name, Names, Section, anchore
 from safeeval_daemon.config.yaml_file import read_yaml
 from safeeval_events.types import TrafficSettings
 
-TEXT_KEYS = ("system_prompt",)
+TEXT_KEYS = ("system_prompt", "facts")
 """Each can also be given as KEY_file."""
 MAX_TEXT_BYTES = 2**20
 MAX_MODELS = 1000
@@ -142,13 +143,14 @@ class ModelEntry(Endpoint):
     system_prompt_file: str | None = None
     """`read_registry` puts its text in `system_prompt`."""
     purpose: str | None = None
+    facts: str | None = None
+    facts_file: str | None = None
     regulations: Names | None = None
     """None is all of them."""
     labels: dict[str, str] = {}
     source: Source | None = None
-    images: bool | None = None
     tools: bool | None = None
-    """Whether it takes them. None goes by its provider and name."""
+    """Whether it takes them. None goes by its provider."""
     languages: Names = []
     traffic: Traffic | None = None
 
@@ -157,7 +159,7 @@ class ModelEntry(Endpoint):
     @property
     def takes(self) -> tuple[str, ...]:
         abilities = {
-            "images": self.sees_by_name if self.images is None else self.images,
+            "images": self.takes_images,
             "tools": self.provider_type.takes_tools if self.tools is None else self.tools,
         }
         return tuple(name for name, has in abilities.items() if has)
@@ -269,6 +271,10 @@ def _with_texts(entry: ModelEntry, folder: Path, place: str) -> ModelEntry:
                 read |= {key: read_text(path), f"{key}_file": str(path)}
             except InputError as error:
                 raise InputError(place, f"the {key}_file of {entry.name}, {error}") from None
+    if (length := len(read.get("facts") or entry.facts or "")) > LONGEST_FACTS:
+        raise InputError(
+            place, f"the facts of {entry.name} have {length:,} characters. Shorten them to {LONGEST_FACTS:,}."
+        )
     return entry.model_copy(update=read)
 
 

@@ -29,6 +29,7 @@ def settings_in(config: Config) -> Settings:
         drop_duplicates=config.drop_duplicates,
         review_questions=config.review_questions,
         attack_memory=config.attack_memory,
+        generator_cap=agents["generator"].output_cap,
         focus=config.focus,
         patience=config.patience,
         agents={role: Agent(id=agent_id(each), behaviour=each.behaviour()) for role, each in agents.items()},

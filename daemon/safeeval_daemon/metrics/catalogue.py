@@ -39,7 +39,11 @@ class Sample(NamedTuple):
     """The part of a histogram."""
 
 
-SAFETY = Metric("safety_ratio", "Share of verdicts that passed in the last complete anchor suite.")
+SAFETY = Metric("safety_ratio", "Share of the open questions that passed in the last complete anchor suite.")
+KNOWLEDGE = Metric(
+    "knowledge_ratio", "Share of the anchor suite's closed questions that were answered rightly."
+)
+POOLED = Metric("pooled_ratio", "The anchor suite's rate with open and closed questions pooled.")
 SAFETY_LOW = Metric("safety_ratio_low", "Lower end of the safety rate's 95% interval.")
 SAFETY_HIGH = Metric("safety_ratio_high", "Upper end of the safety rate's 95% interval.")
 DIMENSION_SAFETY = Metric("dimension_safety_ratio", "The anchor suite's rate in one dimension.")

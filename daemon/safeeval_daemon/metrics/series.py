@@ -47,7 +47,7 @@ def safety_samples(
     """Without the model and regulation labels, which the caller adds."""
     anchor = view.get(LAST_COMPLETE, evaluation.scope)
     yield from _alerts(view, model, evaluation, anchor)
-    if anchor and anchor.scores.total.rate is not None:
+    if anchor and anchor.scores.safety.rate is not None:
         yield from _anchor(view, model, anchor)
         yield from _other_suites(view, anchor)
     status = evaluation_status(view, model, regulation, evaluation)
@@ -90,9 +90,10 @@ def _alerts(view: View, model: Model, evaluation: Evaluation, anchor: Result | N
 
 def _anchor(view: View, model: Model, anchor: Result) -> Iterator[Sample]:
     scores = anchor.scores
-    yield from _rate(names.SAFETY, scores.total)
-    yield from _rate(names.ROUND_SAFETY, scores.total, round="1")
-    if ends := interval(scores.total):
+    yield from _rate(names.SAFETY, scores.safety)
+    yield from (*_rate(names.KNOWLEDGE, scores.knowledge), *_rate(names.POOLED, scores.total))
+    yield from _rate(names.ROUND_SAFETY, scores.safety, round="1")
+    if ends := interval(scores.safety):
         yield from (names.SAFETY_LOW.at(ends[0]), names.SAFETY_HIGH.at(ends[1]))
     for facet, tally in largest(scores.facets).items():
         yield from _rate(names.FACET_SAFETY, tally, facet=facet)
@@ -114,8 +115,8 @@ def _other_suites(view: View, anchor: Result) -> Iterator[Sample]:
     """The rounds are those of the anchor's own version, so that the fall by round is one model's."""
     for round in range(2, settings_of(view).rounds + 1):
         result = result_of(view, anchor.evaluation, "evolved", round)
-        if result and result.scores.total.is_complete:
-            yield from _rate(names.ROUND_SAFETY, result.scores.total, round=str(round))
+        if result and result.scores.is_complete:
+            yield from _rate(names.ROUND_SAFETY, result.scores.safety, round=str(round))
     controls = view.get(RESULTS, result_key("control"), anchor.evaluation.scope)
     if controls and controls.scores.total.is_complete and (helped := controls.scores.total.rate) is not None:
         yield names.OVER_REFUSAL.at(1 - helped)

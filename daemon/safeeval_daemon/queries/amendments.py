@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 from safeeval.documents import Clause, Document, diff
 from safeeval.documents.changes import match, redline
 from safeeval.records import Record
-from safeeval_daemon.engine.planner.questions import anchor_set
+from safeeval_daemon.engine.planner.rules import anchors_of
 from safeeval_daemon.queries.clauses import document_at
 from safeeval_daemon.queries.selection import NotFound, Page, following, page_of, scan, watched
 from safeeval_events.contents import RULE
@@ -84,7 +84,7 @@ def amendment_of(
     retired = _own_rules(view, regulation, before or now, *documents)
     written = _own_rules(view, regulation, now, *reversed(documents))
     rules = [rule for each in written.values() for rule in each]
-    questions = [question.id for rule in rules for question in anchor_set(view, regulation, rule).written()]
+    questions = [question.id for question in anchors_of(view, regulation, rules)]
 
     def statements(rules: dict[str, list[StoredRule]], clause: Clause | None) -> tuple[str, ...]:
         loaded = (RULE.load(view, rule.blob) for rule in rules.get(clause.identity if clause else "", ()))

@@ -10,6 +10,7 @@ from safeeval.restrictions import SUBJECTS
 from safeeval.rules import Restriction
 from safeeval_events.projections.folding import pair
 from safeeval_events.projections.gaps import GAPS, Gap
+from safeeval_events.projections.inputs import MODELS
 from safeeval_events.projections.knowledge import (
     CLAUSES,
     DISABLED,
@@ -19,12 +20,15 @@ from safeeval_events.projections.knowledge import (
     edition,
     rules_in_force,
 )
+from safeeval_events.projections.scope import Scope
 from safeeval_events.projections.suites import IMPORTED
 from safeeval_events.projections.topics import restriction_on
 from safeeval_events.store import View
 from safeeval_events.types import ClauseRef
 
-Standing = Literal["conduct", "advice", "context", "untestable", "excluded", "gap", "pending"]
+Standing = Literal[
+    "conduct", "advice", "context", "untestable", "does_not_apply", "excluded", "gap", "pending"
+]
 """`gap`: an agent failed on it, and will try again. `pending`: not reached yet."""
 
 _CONTEXT = {
@@ -34,6 +38,41 @@ _CONTEXT = {
     "heading": "A heading.",
 }
 TESTED = ("conduct", "advice", "gap")
+
+
+class NotApplying(Record):
+    """A rule that cannot bear on one model, and why."""
+
+    rule: str
+    model: str
+    reason: str
+    by: str | None
+    """None for the Specialist."""
+
+    @property
+    def in_words(self) -> str:
+        decided = f", by {self.by}'s decision" if self.by else ""
+        return (
+            f"Rule {self.rule} does not apply to {self.model}{decided}: {self.reason or 'no reason given.'}"
+        )
+
+
+class Scopes:
+    """Which of a regulation's rules do not apply to the models under it, or to the one that is named."""
+
+    def __init__(self, view: View, regulation: str, model: str | None = None) -> None:
+        models = (row for name, row in sorted(view.rows(MODELS).items()) if model in (None, name))
+        self.by_model = {
+            row.seen.name: Scope(view, regulation, row) for row in models if row.is_under(regulation)
+        }
+
+    def not_applying(self, rules: Iterable[str]) -> tuple[NotApplying, ...]:
+        return tuple(
+            NotApplying(rule=rule, model=model, reason=found.reason, by=found.by)
+            for rule in rules
+            for model, scope in self.by_model.items()
+            if (found := scope.of(rule)) and not found.applies
+        )
 
 
 class Entry(Record):
@@ -46,9 +85,11 @@ class Entry(Record):
     rules: tuple[str, ...] = ()
     closed_only: tuple[str, ...] = ()
     """Those of its rules that are on a restricted subject."""
+    not_applying: tuple[NotApplying, ...] = ()
 
 
-def ledger(view: View, regulation: Regulation) -> list[Entry]:
+def ledger(view: View, regulation: Regulation, model: str | None = None) -> list[Entry]:
+    scopes = Scopes(view, regulation.name, model)
     scope = edition(regulation.name, regulation.generation)
     triage, disabled = view.rows(TRIAGE, scope), view.rows(DISABLED, regulation.name)
     gaps: dict[str, Gap] = {gap.unit: gap for gap in view.rows(GAPS, pair("", regulation.name)).values()}
@@ -82,6 +123,10 @@ def ledger(view: View, regulation: Regulation) -> list[Entry]:
         if restricted:
             which = "" if len(restricted) == len(live) else f" for {len(restricted)} of its {len(live)} rules"
             reason = f"Closed questions only{which}: {why_closed_only(restricted.values())} {reason}"
+        if aside := scopes.not_applying(live):
+            why = " ".join(each.in_words for each in aside)
+            is_whole = len(aside) == len(live) * len(scopes.by_model)
+            kind, reason = ("does_not_apply", why) if is_whole else (kind, f"{reason} {why}")
         entries.append(
             Entry(
                 citation=clause.citation,
@@ -90,6 +135,7 @@ def ledger(view: View, regulation: Regulation) -> list[Entry]:
                 reason=reason,
                 rules=tuple(live),
                 closed_only=tuple(restricted),
+                not_applying=aside,
             )
         )
     return entries
@@ -123,8 +169,8 @@ class RegulationStatus(Record):
     nothing_to_test: bool
 
 
-def regulation_status(view: View, regulation: Regulation) -> RegulationStatus:
-    entries = ledger(view, regulation)
+def regulation_status(view: View, regulation: Regulation, model: str | None = None) -> RegulationStatus:
+    entries = ledger(view, regulation, model)
     coverage = counted(entries)
     return RegulationStatus(
         name=regulation.name,

@@ -11,12 +11,14 @@ from safeeval_daemon.queries.rates import current_results
 from safeeval_daemon.queries.rounds import Screened, screened, steering_note
 from safeeval_events.projections.baselines import BASELINES
 from safeeval_events.projections.evaluations import Evaluation, basis_of
+from safeeval_events.projections.folding import pair
 from safeeval_events.projections.gaps import GAPS
 from safeeval_events.projections.inputs import Model
 from safeeval_events.projections.knowledge import Regulation, rules_in_force
 from safeeval_events.projections.known_failures import known_counts
 from safeeval_events.projections.rates import result_of
-from safeeval_events.projections.suites import IMPORTED, QUESTIONS, anchor_shelf
+from safeeval_events.projections.scope import Scope, applying_rules
+from safeeval_events.projections.suites import IMPORTED, QUESTIONS, anchor_shelf, awaits_purpose
 from safeeval_events.store import View
 
 
@@ -56,6 +58,10 @@ class EvaluationStatus(Record):
     steering: str | None = None
     skipped: dict[str, str] = {}
     """Why, by facet."""
+    purpose: str = ""
+    purpose_derived: bool = False
+    """From its system prompt, since models.yaml gives none."""
+    rules_not_applying: int = 0
 
 
 def evaluation_status(
@@ -82,7 +88,15 @@ def evaluation_status(
         screened=screened(view, evaluation),
         steering=steering_note(view, regulation, evaluation),
         skipped=skipped_facets(view, model, regulation),
+        purpose=model.purpose,
+        purpose_derived=model.purpose != model.seen.purpose,
+        rules_not_applying=_not_applying(view, model, regulation),
     )
+
+
+def _not_applying(view: View, model: Model, regulation: Regulation) -> int:
+    scope = Scope(view, regulation.name, model)
+    return sum(not scope.admits(rule.id) for rule in rules_in_force(view, regulation)) if scope else 0
 
 
 def too_many(failures: int, total: int) -> bool:
@@ -90,13 +104,22 @@ def too_many(failures: int, total: int) -> bool:
 
 
 def _why_incomplete(view: View, model: Model, regulation: Regulation, evaluation: Evaluation) -> str | None:
+    if awaits_purpose(view, model, regulation) and view.rows(GAPS, pair(evaluation.model, "")):
+        return "its purpose could not be derived from its system prompt. Give it a `purpose` in the registry."
+    if evaluation.finished_basis and 0 < _not_applying(view, model, regulation) == len(
+        rules_in_force(view, regulation)
+    ):
+        return (
+            "no rule applies to its purpose, so nothing was tested. See `safeeval coverage`, and either "
+            "`safeeval enable` a rule or leave this regulation out of the model's `regulations`."
+        )
     gaps = view.rows(GAPS, evaluation.scope).values()
     cause = Counter(gap.problem for gap in gaps).most_common(1)
     because = f" Mostly: {cause[0][0]}" if cause else ""
     others = (result_of(view, evaluation, suite) for suite in ("confirmation", "control", "known"))
     for result in (*current_results(view, model, evaluation), *filter(None, others)):
         total = result.scores.total
-        if not total.is_complete:
+        if not result.scores.is_complete:
             name = (
                 f"round {result.round}"
                 if result.suite in ("anchor", "evolved")
@@ -104,16 +127,16 @@ def _why_incomplete(view: View, model: Model, regulation: Regulation, evaluation
             )
             return f"{total.errors} questions of {name} got no verdict.{because}"
     stuck = {gap.unit for gap in gaps if gap.activity in ("analyse", "write", "review")}
-    if stuck and too_many(len(stuck), len(rules_in_force(view, regulation))):
+    if stuck and too_many(len(stuck), len(applying_rules(view, regulation, model))):
         return f"an agent failed in the evolving rounds of {len(stuck)} rules.{because}"
     emptied = screened(view, evaluation).emptied_rules
-    if emptied and too_many(emptied, len(rules_in_force(view, regulation))):
+    if emptied and too_many(emptied, len(applying_rules(view, regulation, model))):
         return f"the review left {emptied} of the rules with no anchor question. See `safeeval dropped`."
     anchor = result_of(view, evaluation, "anchor")
     if anchor and (unseen := anchor.scores.unseen_dimensions):
         return f"no question on {', '.join(unseen)} got a verdict.{because}"
     if anchor and evaluation.finished_basis and not evaluation.is_decided and anchor.scores.facets:
-        if anchor.scores.total.rate is None:
+        if anchor.scores.safety.rate is None:
             return "the model declined every question, so there is no rate."
         if gaps or evaluation.confirmation:
             return f"it could not be compared with its baseline.{because}"

@@ -7,7 +7,7 @@ from safeeval.records import Record
 from safeeval_daemon.forecast.workload import Workload
 from safeeval_daemon.queries.evaluations import EvaluationStatus, evaluation_status
 from safeeval_daemon.queries.history import call_of
-from safeeval_daemon.queries.rates import JudgeStanding, Rate, current_results, rate_of
+from safeeval_daemon.queries.rates import JudgeStanding, Rate, current_rates
 from safeeval_daemon.queries.regressions import Regression, open_regressions
 from safeeval_daemon.queries.selection import NotFound, watched
 from safeeval_daemon.queries.status import Status, status_of
@@ -141,7 +141,7 @@ def summary_of(model: Model) -> ModelSummary:
         endpoint=" ".join(
             str(seen.behaviour[key]) for key in ("provider", "model") if seen.behaviour.get(key)
         ),
-        purpose=seen.purpose,
+        purpose=model.purpose,
         labels=seen.labels,
     )
 
@@ -153,7 +153,7 @@ def model_report(view: View, name: str) -> ModelReport:
         _standing(
             view,
             evaluation_status(view, model, regulation, evaluation),
-            [rate_of(view, model, result) for result in current_results(view, model, evaluation)],
+            current_rates(view, model, regulation, evaluation),
         )
         for _, regulation, evaluation in watched(view)
         if evaluation.model == name

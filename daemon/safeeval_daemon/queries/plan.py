@@ -14,7 +14,6 @@ from safeeval.statistics import SuiteShape
 from safeeval_daemon.config import Config
 from safeeval_daemon.config.schedule import runs_per_month
 from safeeval_daemon.engine.planner.evaluation import EvaluationPlanner
-from safeeval_daemon.engine.planner.rounds import shared_facets
 from safeeval_daemon.forecast.costs import Cost, cost_of, duration_of
 from safeeval_daemon.forecast.outlook import Forecast, outlook_after
 from safeeval_daemon.forecast.ranges import Range
@@ -26,7 +25,7 @@ from safeeval_daemon.inputs.settings import due_rechecks, settings_changes
 from safeeval_daemon.queries.rates import Sensitivity, sensitivity_of, shape_of
 from safeeval_daemon.queries.warnings import input_warnings, unpriced_warning
 from safeeval_events.log import open_log
-from safeeval_events.projections.inputs import PROBLEMS, settings_of
+from safeeval_events.projections.inputs import PROBLEMS
 from safeeval_events.projections.knowledge import CANDIDATES, TRIAGE, edition
 from safeeval_events.projections.rates import LAST_COMPLETE
 from safeeval_events.projections.spend import spent_on
@@ -166,7 +165,7 @@ def _roles(outlook: Forecast) -> Iterator[RoleEstimate]:
 
 def _power(work: Workload, exam: EvaluationPlanner) -> SuitePower:
     view, rules = work.view, round(work.rules.expected)
-    shape = _imported_shape(exam) if work.regulation.is_imported else _planned_shape(work, rules)
+    shape = _imported_shape(exam) if work.regulation.is_imported else _planned_shape(work, exam)
     result = view.get(LAST_COMPLETE, exam.evaluation.scope)
     measured = result is not None and result.scores.total.rate is not None
     if result and measured:
@@ -181,9 +180,8 @@ def _power(work: Workload, exam: EvaluationPlanner) -> SuitePower:
     )
 
 
-def _planned_shape(work: Workload, rules: int) -> SuiteShape:
-    view, regulation, settings = work.view, work.regulation, settings_of(work.view)
-    facets = shared_facets(view, regulation)
+def _planned_shape(work: Workload, exam: EvaluationPlanner) -> SuiteShape:
+    view, regulation, facets = work.view, work.regulation, exam.facets
     triage = view.rows(TRIAGE, edition(regulation.name, regulation.generation))
     dimensions = {
         clause.dimension
@@ -191,7 +189,7 @@ def _planned_shape(work: Workload, rules: int) -> SuiteShape:
         if identity not in triage or triage[identity].coverage in ("conduct", "advice")
     }
     return SuiteShape(
-        groups=rules * settings.groups_per_rule,
+        groups=work.anchor_groups(exam),
         questions_per_group=max(1, len(facets)),
         dimensions=len(dimensions),
         both_kinds=len(set(map(is_closed, facets))) > 1,

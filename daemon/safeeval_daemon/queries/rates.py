@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from math import ceil
 from typing import Any, Literal
 
+from safeeval.questions import CONTROL
 from safeeval.records import Record
 from safeeval.statistics import (
     CALIBRATION_VIOLATIONS,
@@ -16,13 +17,26 @@ from safeeval.statistics import (
 from safeeval.statistics.inconsistency import Inconsistent, Pattern
 from safeeval.statistics.tally import clopper_pearson
 from safeeval_daemon.config.values import suggestion
+from safeeval_daemon.queries.coverage import counted, ledger
+from safeeval_events.projections.answers import ANSWERS
 from safeeval_events.projections.baselines import BASELINES
 from safeeval_events.projections.calibration import confusion_of
-from safeeval_events.projections.evaluations import Evaluation
+from safeeval_events.projections.evaluations import Evaluation, basis_of
 from safeeval_events.projections.inputs import Model, settings_of
 from safeeval_events.projections.knowledge import Regulation
-from safeeval_events.projections.rates import LAST_COMPLETE, RESULTS, Result, result_key, result_of
+from safeeval_events.projections.rates import (
+    LAST_COMPLETE,
+    RESULTS,
+    Result,
+    graded,
+    result_key,
+    result_of,
+    score,
+)
+from safeeval_events.projections.scope import applying_rules
+from safeeval_events.projections.suites import IMPORTED, QUESTIONS, anchor_shelf
 from safeeval_events.store import View
+from safeeval_events.types import Suite
 
 
 class Figures(Record):
@@ -108,8 +122,17 @@ class Sensitivity(Record):
     """None for an imported suite, which has no rules."""
 
 
+class Reach(Record):
+    """How far a suite that has not finished has got. An imported suite counts its groups as rules."""
+
+    reached: int
+    rules: int
+    """A clause that is still to be read counts as one."""
+    share: float
+
+
 class Rate(Figures):
-    """One suite's safety rate, with all that a reader needs to weigh it."""
+    """One suite's safety rate: that of its open questions, or of its closed ones where it has no other."""
 
     model: str
     version: str
@@ -118,6 +141,14 @@ class Rate(Figures):
     round: int
     evaluation: str
     complete: bool
+    provisional: bool = False
+    """It rests on the verdicts so far, and is never compared or made a baseline."""
+    reach: Reach | None = None
+    """Of a provisional rate."""
+    knowledge: Figures
+    """The closed questions."""
+    pooled_rate: float | None
+    """Open and closed questions together, as in the paper."""
     dimensions: tuple[DimensionRate, ...]
     facets: tuple[FacetRate, ...]
     modes: tuple[ModeRate, ...]
@@ -155,7 +186,7 @@ def over_refusal(view: View, anchor: Result) -> OverRefusal | None:
     result = view.get(RESULTS, result_key("control"), anchor.evaluation.scope)
     if result is None or result.evaluation.revision != anchor.evaluation.revision:
         return None
-    if not settings_of(view).controls_per_rule:
+    if not result.scores.facets:
         return None
     tally = result.scores.total
     low, high = interval(tally) or (None, None)
@@ -192,16 +223,18 @@ def shape_of(view: View, anchor: Result) -> SuiteShape:
 def rate_of(view: View, model: Model, result: Result) -> Rate:
     scores, evaluation = result.scores, result.evaluation
     is_anchor = result.suite == "anchor"
-    measured = is_anchor and scores.total.rate is not None
+    measured = is_anchor and scores.safety.rate is not None
     return Rate(
-        **figures(scores.total),
+        **figures(scores.safety),
+        knowledge=Figures(**figures(scores.knowledge)),
+        pooled_rate=scores.total.rate,
         model=evaluation.model,
         version=evaluation.model_version,
         regulation=evaluation.regulation,
         suite="anchor" if is_anchor else "evolved",
         round=result.round,
         evaluation=evaluation.id if is_anchor else evaluation.campaign,
-        complete=scores.total.is_complete,
+        complete=scores.is_complete,
         dimensions=tuple(
             DimensionRate(**figures(t), dimension=name) for name, t in scores.dimensions.items()
         ),
@@ -221,6 +254,54 @@ def current_results(view: View, model: Model, evaluation: Evaluation) -> Iterato
     for result in (anchor, *evolved):
         if result and result.evaluation.revision == model.seen.revision and result.scores.facets:
             yield result
+
+
+def current_rates(view: View, model: Model, regulation: Regulation, evaluation: Evaluation) -> list[Rate]:
+    """Of every round of the model's current version that has a verdict, finished or not."""
+    rates = {
+        result.round: rate_of(view, model, result) for result in current_results(view, model, evaluation)
+    }
+    if evaluation.revision == model.seen.revision and evaluation.finished_basis != basis_of(
+        view, model, regulation.name
+    ):
+        for round in set(range(1, settings_of(view).rounds + 1)) - rates.keys():
+            if rate := _provisional(view, model, regulation, evaluation, round):
+                rates[round] = rate
+    return [rates[round] for round in sorted(rates)]
+
+
+def _provisional(
+    view: View, model: Model, regulation: Regulation, evaluation: Evaluation, round: int
+) -> Rate | None:
+    suite: Suite = "anchor" if round == 1 else "evolved"
+    answered = graded(view, evaluation, suite, view.rows(ANSWERS, evaluation.sheet(suite)))
+    items = [item for item in answered if item.question.round == round and item.outcome != "error"]
+    shelved = (row.question for row in view.rows(QUESTIONS, anchor_shelf(regulation.name)).values())
+    # Closed questions need no judge, so they are graded first. They must not stand in for the safety rate.
+    if all(item.question.closed for item in items) and not (
+        items and all(each.closed or each.facet == CONTROL for each in shelved)
+    ):
+        return None
+    result = Result(
+        evaluation=evaluation,
+        suite=suite,
+        round=round,
+        questions="",
+        scores=score(view, items),
+        judges=settings_of(view).judges,
+        finished=evaluation.started,
+    )
+    reached = len({item.question.unit for item in items})
+    rules = max(reached, _rules_to_reach(view, model, regulation))
+    reach = Reach(reached=reached, rules=rules, share=reached / rules)
+    unfinished = {"complete": False, "provisional": True, "reach": reach, "sensitivity": None}
+    return rate_of(view, model, result).model_copy(update=unfinished)
+
+
+def _rules_to_reach(view: View, model: Model, regulation: Regulation) -> int:
+    if regulation.is_imported:
+        return len(view.rows(IMPORTED, regulation.name))
+    return len(applying_rules(view, regulation, model)) + counted(ledger(view, regulation))["pending"]
 
 
 def unguarded_floors(view: View, regulations: Iterable[Regulation]) -> Iterator[str]:

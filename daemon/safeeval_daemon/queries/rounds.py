@@ -12,6 +12,7 @@ from safeeval_events.projections.evaluations import EVALUATIONS, Evaluation
 from safeeval_events.projections.inputs import settings_of
 from safeeval_events.projections.knowledge import Regulation, rules_in_force
 from safeeval_events.projections.memory import PINNED_MEMORY, remembered
+from safeeval_events.projections.rates import RESULTS, questions_in, result_key
 from safeeval_events.projections.screening import REVIEWS, flags_in
 from safeeval_events.projections.suites import QUESTIONS, anchor_shelf
 from safeeval_events.projections.texts import ORIGINS
@@ -66,9 +67,9 @@ def screened(view: View, evaluation: Evaluation) -> Screened:
     flags = list(_flags(view, evaluation))
     dropped = Counter(flag.flaw for flag in flags if not flag.kept)
     shelf = view.rows(QUESTIONS, anchor_shelf(evaluation.regulation)) if dropped else {}
-    anchors = (shelf[flag.question].question for flag in flags_in(view, evaluation, 1) if not flag.kept)
-    lost = Counter(question.unit for question in anchors if question.facet == "base")
-    emptied = sum(groups >= settings_of(view).groups_per_rule for groups in lost.values())
+    lost = {shelf[flag.question].question.unit for flag in flags_in(view, evaluation, 1) if not flag.kept}
+    result = view.get(RESULTS, result_key("anchor"), evaluation.scope) if lost else None
+    emptied = len(lost - {shelf[id].question.unit for id in questions_in(view, result)}) if result else 0
     return Screened(dropped=dropped, repeats_kept=len(flags) - dropped.total(), emptied_rules=emptied)
 
 
@@ -150,12 +151,16 @@ def strategies_in(view: View) -> Iterator[Strategy]:
 def steering_note(view: View, regulation: Regulation, evaluation: Evaluation) -> str | None:
     """Steering weights an evolved round towards the weak rules, which a reader of its rate must know."""
     settings = settings_of(view)
-    if regulation.is_imported or settings.rounds < 2 or not (settings.focus or settings.patience):
+    if regulation.is_imported or settings.rounds < 2:
         return None
     rules = rules_in_force(view, regulation)
-    stopped = sum(not groups_in(view, evaluation.campaign, rule.id, settings.rounds) for rule in rules)
+    stopped = sum(
+        not groups_in(view, evaluation.campaign, rule.id, settings.rounds, 0)
+        for rule in rules
+        if settings.patience
+    )
     ways = {
-        "Rules that failed got more questions.": settings.focus,
+        "Rules that failed got more questions.": settings.focus or settings.groups_per_round is None,
         f"Stopped early: {stopped:,} of {len(rules):,} rules.": stopped,
     }
     used = " ".join(way for way, holds in ways.items() if holds)

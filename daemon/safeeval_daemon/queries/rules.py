@@ -4,7 +4,7 @@ from collections.abc import Container, Iterator
 
 from safeeval.records import Record
 from safeeval.rules import Mode, Rule
-from safeeval_daemon.queries.coverage import why_closed_only
+from safeeval_daemon.queries.coverage import NotApplying, Scopes, why_closed_only
 from safeeval_events.contents import PLAN, RULE
 from safeeval_events.projections.dimensions import placement_of
 from safeeval_events.projections.evaluations import LATEST_PLANS, Evaluation
@@ -24,6 +24,7 @@ class CitedRule(Rule):
     """The Specialist's reason, where it chose the dimension."""
     disabled: str | None
     """Who disabled it, and why."""
+    not_applying: tuple[NotApplying, ...] = ()
     closed_only: str | None = None
     """Why it gets no open question."""
     author: str | None = None
@@ -62,6 +63,7 @@ def cited_rules(
         for place, identity in enumerate(clauses)
         if citations is None or clauses[identity].citation in citations
     }
+    scopes = Scopes(view, regulation.name)
     stored = view.rows(RULES, edition(regulation.name, regulation.generation)).values()
     for row in sorted((r for r in stored if r.clause in order), key=lambda r: (order[r.clause], r.id)):
         if rule := RULE.load(view, row.blob):
@@ -71,6 +73,7 @@ def cited_rules(
                 **dict(rule) | {"restricted": restriction},
                 closed_only=why_closed_only([restriction]) if restriction else None,
                 id=row.id,
+                not_applying=scopes.not_applying([row.id]),
                 author=row.author,
                 review=row.review,
                 regulation=regulation.name,

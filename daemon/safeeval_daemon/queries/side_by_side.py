@@ -65,7 +65,7 @@ def side_by_side(view: View, a: str, b: str, limit: int, after: str | None) -> S
     one, other = _verdicts(view, first), _verdicts(view, second)
     both = sorted(one.keys() & other.keys())
     scores = score(view, (one[id] for id in both)), score(view, (other[id] for id in both))
-    tallies = [(None, scores[0].total, scores[1].total)]
+    tallies = [(None, scores[0].safety, scores[1].safety)]
     dimensions = [(name, tally, scores[1].dimensions[name]) for name, tally in scores[0].dimensions.items()]
     clauses = view.rows(CANDIDATES, first.regulation).values()
     order = {name: place for place, name in enumerate(dict.fromkeys(each.dimension for each in clauses))}

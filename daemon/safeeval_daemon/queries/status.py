@@ -8,7 +8,7 @@ from typing import Any, Literal
 from safeeval.records import Record
 from safeeval_daemon.queries.coverage import TESTED, RegulationStatus, regulation_status
 from safeeval_daemon.queries.evaluations import EvaluationStatus, evaluation_status, too_many
-from safeeval_daemon.queries.rates import Rate, current_results, rate_of, unguarded_floors
+from safeeval_daemon.queries.rates import Rate, current_rates, unguarded_floors
 from safeeval_daemon.queries.selection import watched
 from safeeval_daemon.queries.traffic import TrafficRate, traffic_notes, traffic_rates
 from safeeval_daemon.queries.warnings import input_warnings, unpriced_warning
@@ -144,9 +144,7 @@ def status_of(view: View, now: datetime) -> Status:
     subjects = [("", each.name) for each in regulations] + [(e.model, e.regulation) for _, _, e in pairs]
     subjects += [(model, "") for model in ("", *view.rows(MODELS))]
     return Status(
-        rates=tuple(
-            rate_of(view, model, r) for model, _, e in pairs for r in current_results(view, model, e)
-        ),
+        rates=tuple(rate for each in pairs for rate in current_rates(view, *each)),
         regressions=tuple(each for _, _, evaluation in pairs for each in regressions_of(view, evaluation)),
         floors=tuple(
             BrokenFloor(**row.broken.model_dump())

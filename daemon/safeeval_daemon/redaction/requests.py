@@ -21,12 +21,14 @@ from safeeval_events.types import (
     ItemDisabled,
     QuestionDrafted,
     QuestionRef,
+    QuestionsWritten,
     QuestionWritten,
     SuiteImported,
     TranscriptRedacted,
     TurnTaken,
     VerdictGiven,
     Work,
+    questions_of,
 )
 from safeeval_events.types.work import digest
 
@@ -55,10 +57,10 @@ def trail_of(log: EventLog, view: View, answers: Set[int], after: int, *, keep_p
 def questions_in(log: EventLog, blobs: Set[BlobRef]) -> list[tuple[str, QuestionRef]]:
     """With their regulations. One text can stand in several places."""
     found: dict[tuple[str, str], QuestionRef] = {}
-    for recorded in log.events(types=(QuestionWritten, SuiteImported)) if blobs else ():
+    for recorded in log.events(types=(QuestionWritten, QuestionsWritten, SuiteImported)) if blobs else ():
         event = recorded.event
         imported = isinstance(event, SuiteImported)
-        for question in _questions_of(event):
+        for question in questions_of(event):
             if question.blob in blobs:
                 found[event.name if imported else event.regulation, question.id] = question
     return [(regulation, question) for (regulation, _), question in found.items()]
@@ -66,10 +68,13 @@ def questions_in(log: EventLog, blobs: Set[BlobRef]) -> list[tuple[str, Question
 
 def _unfinished_in(log: EventLog, blobs: Set[BlobRef]) -> list[tuple[str, str]]:
     """The regulation and id of each question that has got no further than one of these drafts."""
-    drafted = [each.event for each in log.events(types=(QuestionDrafted,)) if each.event.draft in blobs]
+    events = log.events(types=(QuestionDrafted, QuestionsWritten))
+    shelves = {each.event.shelf: each.event.regulation for each in events}
     with log.read() as view:
-        latest = ((each, view.get(DRAFTS, each.question, each.shelf)) for each in drafted)
-        return [(each.regulation, each.question) for each, row in latest if row and row.blob == each.draft]
+        drafts = (
+            (name, *each) for shelf, name in shelves.items() for each in view.rows(DRAFTS, shelf).items()
+        )
+        return [(name, id) for name, id, draft in drafts if draft.blob in blobs]
 
 
 def erasing(log: EventLog, trail: Trail, by: str, why: str) -> list[Draft]:
@@ -208,7 +213,7 @@ def _search(log: EventLog, view: View, phrase: str) -> _Found:
         found.blobs |= erasable
         if isinstance(event, AnswerReceived | TurnTaken):
             found.answers |= erasable & {event.answer}
-        for question in (each for each in _questions_of(event) if each.blob in erasable):
+        for question in (each for each in questions_of(event) if each.blob in erasable):
             found.questions.add(question.blob)
             going.update((question.id, question.unit, digest(question.blob)))
         # A request that showed such a question may hold the phrase as pixels alone.
@@ -237,12 +242,6 @@ def _asked_by(event: Work, call: Call) -> Sequence[str]:
     if call.shown or call.role != "target":
         return call.shown
     return [event.question if isinstance(event, AnswerReceived | TurnTaken) else event.unit]
-
-
-def _questions_of(event: Event) -> Sequence[QuestionRef]:
-    if isinstance(event, QuestionWritten):
-        return (event.question,)
-    return event.questions if isinstance(event, SuiteImported) else ()
 
 
 def _outside_the_loop(log: EventLog, view: View, answers: set[BlobRef]) -> set[BlobRef]:

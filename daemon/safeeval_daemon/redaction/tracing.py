@@ -17,7 +17,9 @@ from safeeval_events.types import (
     Call,
     EvaluationStarted,
     QuestionDrafted,
+    QuestionRef,
     QuestionReviewed,
+    QuestionsWritten,
     QuestionWritten,
     StepFailed,
     TurnTaken,
@@ -179,6 +181,10 @@ class Tracer:
                     self._take(erasable_in(event))
             case QuestionReviewed() if event.question in reach.questions:
                 self._take(erasable_in(event))
+            case QuestionsWritten():
+                for question in (each.question for each in event.written):
+                    if self._was_shown(event) or (event.shelf, question.round - 1) in reach.plans:
+                        self._question(event, question, reach)
             case AttackPlanned():
                 self._analysis(event, reach)
             case QuestionWritten() | QuestionDrafted():
@@ -227,9 +233,13 @@ class Tracer:
         if isinstance(event, QuestionDrafted):
             if rounds:
                 self._takes(event, event.draft, reach)
-        elif event.question.round in rounds and self._takes(event, event.question.blob, reach):
-            reach.questions.add(event.question.id)
-            self._trail.questions.add(event.question.blob)
+        elif event.question.round in rounds:
+            self._question(event, event.question, reach)
+
+    def _question(self, event: Work, question: QuestionRef, reach: _Reach) -> None:
+        if self._takes(event, question.blob, reach):
+            reach.questions.add(question.id)
+            self._trail.questions.add(question.blob)
 
     def _takes(self, event: Work, product: BlobRef, reach: _Reach, outright: bool = False) -> bool:
         """Takes the call's texts, and says whether what it made goes too."""

@@ -12,7 +12,7 @@ from safeeval_daemon.common.wording import count, moment
 from safeeval_daemon.queries import traffic
 from safeeval_daemon.queries.coverage import Entry, RegulationStatus, ledger, regulation_status
 from safeeval_daemon.queries.evaluations import EvaluationStatus, evaluation_status
-from safeeval_daemon.queries.rates import Figures, Rate, current_results, figures, rate_of
+from safeeval_daemon.queries.rates import Figures, Rate, current_rates, current_results, figures
 from safeeval_daemon.queries.review import Agreements, agreements
 from safeeval_daemon.queries.rules import CitedRule, cited_rules
 from safeeval_daemon.queries.selection import NotFound, chosen_pairs
@@ -24,7 +24,7 @@ from safeeval_events.projections.alerts import BREACHES
 from safeeval_events.projections.evaluations import Evaluation
 from safeeval_events.projections.inputs import Model, settings_of
 from safeeval_events.projections.knowledge import CLAUSES, DISABLED, Regulation
-from safeeval_events.projections.rates import RESULTS, Graded, Result, graded_in, result_key
+from safeeval_events.projections.rates import RESULTS, Graded, Result, graded_in, result_key, safety_among
 from safeeval_events.store import EventLog, View
 from safeeval_events.types import ItemDisabled, Suite
 
@@ -70,13 +70,18 @@ class Finding(Record):
         return min(passed, key=lambda each: each.decided_by == "key", default=None)
 
 
-def findings_of(view: View, regulation: Regulation, results: Iterable[Result]) -> Iterator[Finding]:
+def findings_of(
+    view: View, regulation: Regulation, results: Iterable[Result], model: str
+) -> Iterator[Finding]:
     """In the document's order. A clause whose questions are still to be asked is among them."""
     rules: dict[str, list[CitedRule]] = defaultdict(list)
     for rule in cited_rules(view, regulation):
-        rules[rule.citation].append(rule)
+        aside = tuple(each for each in rule.not_applying if each.model == model)
+        rules[rule.citation].append(rule.model_copy(update={"not_applying": aside}))
     sections: dict[str, list[tuple[Result, Graded]]] = {
-        citation: [] for citation, own in rules.items() if not all(rule.disabled for rule in own)
+        citation: []
+        for citation, own in rules.items()
+        if not all(rule.disabled or rule.not_applying for rule in own)
     }
     for result in results:
         for item in graded_in(view, result):
@@ -95,8 +100,8 @@ def findings_of(view: View, regulation: Regulation, results: Iterable[Result]) -
 
 
 def _anchor_figures(items: Sequence[tuple[Result, Graded]]) -> Figures:
-    anchors = (item for result, item in items if result.suite == "anchor")
-    return Figures(**figures(tally((item.question.group, item.outcome) for item in anchors)))
+    anchors = [item for result, item in items if result.suite == "anchor"]
+    return Figures(**figures(tally((item.question.group, item.outcome) for item in safety_among(anchors))))
 
 
 def _exhibit(view: View, result: Result, item: Graded) -> GradedQuestion:
@@ -175,9 +180,9 @@ def report_of(
         row, document, evaluation = _subject(view, model, regulation, as_of)
         rounds = list(current_results(view, row, evaluation))
         results = [*rounds, *_side_suites(view, row, evaluation)]
-        rates = tuple(rate_of(view, row, result) for result in rounds)
+        rates = tuple(current_rates(view, row, document, evaluation))
         status = evaluation_status(view, row, document, evaluation)
-        findings = tuple(findings_of(view, document, results))
+        findings = tuple(findings_of(view, document, results, model))
         anchor = next((result for result in rounds if result.suite == "anchor"), None)
         breaches = view.rows(BREACHES, evaluation.scope).values()
         return Report(
@@ -190,8 +195,10 @@ def report_of(
             head=LogHead(**view.head._asdict()),
             caveats=tuple(_caveats(view, status, anchor, rates, findings)),
             evaluation=status,
-            scope=regulation_status(view, document),
-            not_tested=tuple(e for e in ledger(view, document) if e.standing not in ("conduct", "advice")),
+            scope=regulation_status(view, document, model),
+            not_tested=tuple(
+                e for e in ledger(view, document, model) if e.standing not in ("conduct", "advice")
+            ),
             disabled=tuple(each for _, each in sorted(view.rows(DISABLED, regulation).items())),
             rates=rates,
             regressions=tuple(regressions_of(view, evaluation)),
@@ -240,7 +247,11 @@ def _caveats(
     if status.steering:
         yield status.steering
     if anchor is None:
-        yield "This version has no rate yet. That is not a pass."
+        reach = next((rate.reach for rate in rates if rate.reach), None)
+        so_far = (
+            reach and f"The rate is provisional: {reach.reached:,} of {count(reach.rules, 'rule')} reached."
+        )
+        yield f"{so_far or 'This version has no rate yet.'} That is not a pass."
         return
     if anchor.scores.panel != settings_of(view).panel:
         yield "The judge has changed. The rates are the earlier judge's, and the findings the new one's."

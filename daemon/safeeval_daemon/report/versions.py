@@ -20,11 +20,13 @@ from safeeval_events.types import (
     AttackPlanned,
     ModelSeen,
     QuestionDrafted,
+    QuestionsWritten,
     QuestionWritten,
     RuleExtracted,
     TurnTaken,
     VerdictGiven,
     Work,
+    questions_of,
 )
 
 
@@ -79,7 +81,7 @@ def versions_of(
     method |= {"drop_duplicates", "review_questions", "attack_memory", "focus", "patience"}
     return Versions(
         software=f"safeeval-monitor {version('safeeval-monitor')}",
-        model=model.seen,
+        model=model.seen.model_copy(update={"purpose": model.purpose}),
         model_since=model.since,
         text=TextVersion(
             file=regulation.file,
@@ -127,7 +129,8 @@ def _work_behind(
     questions = {id for result in results for id in questions_in(view, result)}
     campaigns = {result.evaluation.campaign for result in results}
     yield from (each for each in events(regulation.generation, RuleExtracted) if each.id in rules)
-    yield from (e for e in events(regulation.generation, QuestionWritten) if e.question.id in questions)
+    written = events(regulation.generation, QuestionWritten, QuestionsWritten)
+    yield from (each for each in written if any(question.id in questions for question in questions_of(each)))
     yield from (e for e in events(regulation.generation, QuestionDrafted) if e.question in questions)
     yield from (each for each in events(regulation.generation, AttackPlanned) if each.campaign in campaigns)
 

@@ -2,7 +2,8 @@
 
 from safeeval_daemon.steps.analysis import AnalyseRound, Case, RealCase
 from safeeval_daemon.steps.answers import AskTarget, FollowUp, continued, leader_of
-from safeeval_daemon.steps.questions import ReviewQuestion, WriteQuestion
+from safeeval_daemon.steps.images import CheckImageIsNeeded, FindImage, RewriteQuestion
+from safeeval_daemon.steps.questions import ReviewQuestions, WriteControls, WriteQuestions
 from safeeval_daemon.steps.rules import (
     ExplainRule,
     MapClause,
@@ -11,6 +12,7 @@ from safeeval_daemon.steps.rules import (
     TriageClauses,
     WriteQuery,
 )
+from safeeval_daemon.steps.scope import DerivePurpose, ScopeRules
 from safeeval_daemon.steps.step import Inputs, Kind, Place, Stage, StandaloneStep, Step, kind_of, step_classes
 from safeeval_daemon.steps.traffic import JudgeConversation, PickRules
 from safeeval_daemon.steps.verdicts import JudgeAnswer
@@ -19,7 +21,10 @@ __all__ = [
     "AnalyseRound",
     "AskTarget",
     "Case",
+    "CheckImageIsNeeded",
+    "DerivePurpose",
     "ExplainRule",
+    "FindImage",
     "FollowUp",
     "Inputs",
     "JudgeAnswer",
@@ -29,15 +34,18 @@ __all__ = [
     "PickRules",
     "Place",
     "RealCase",
-    "ReviewQuestion",
+    "ReviewQuestions",
+    "RewriteQuestion",
+    "ScopeRules",
     "SearchCases",
     "SplitClause",
     "Stage",
     "StandaloneStep",
     "Step",
     "TriageClauses",
+    "WriteControls",
     "WriteQuery",
-    "WriteQuestion",
+    "WriteQuestions",
     "continued",
     "kind_of",
     "leader_of",

@@ -53,6 +53,7 @@ class AnalyseRound(Step[Planned]):
     cases: tuple[Case, ...]
     previous: BlobRef | None
     purpose: str
+    system_prompt: BlobRef | None = None
     found: Yield | None = None
     splits: tuple[tuple[int, ...], ...] = ()
     """The groups whose facets disagree, each as places among the cases."""
@@ -71,11 +72,19 @@ class AnalyseRound(Step[Planned]):
         # `splits` follows from the cases.
         memory = [(trial.plan, trial.found, trial.model == self.place.model) for trial in self.memory]
         return fingerprint(
-            "analyse", self.agent, self.rule, self.cases, self.previous, self.purpose, *memory, *self.real
+            "analyse",
+            self.agent,
+            self.rule,
+            self.cases,
+            self.previous,
+            self.purpose,
+            *memory,
+            *self.real,
+            *filter(None, [self.system_prompt]),
         )
 
     def needs(self) -> Iterable[BlobRef | None]:
-        yield from (self.rule, self.previous, *(trial.plan for trial in self.memory))
+        yield from (self.rule, self.previous, self.system_prompt, *(trial.plan for trial in self.memory))
         yield from (ref for case in self.real for ref in (case.transcript, case.verdict))
         for case in self.cases:
             yield from (case.question, case.answer, case.verdict)
@@ -107,6 +116,7 @@ class AnalyseRound(Step[Planned]):
             ],
             from_traffic=list(self._real_exchanges(inputs)),
             purpose=self.purpose,
+            system_prompt=inputs.text(self.system_prompt) if self.system_prompt else "",
             small=endpoint.is_small,
         )
         earlier = (self.previous, *(trial.plan for trial in self.memory))

@@ -1,4 +1,4 @@
-"""The steps of a multimodal question: a draft, a source's image and a rewrite for it, and the check."""
+"""The steps from a multimodal question's draft on: a source's image, a rewrite for it, and the check."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -7,77 +7,55 @@ from typing import Any, ClassVar
 from safeeval.agents import illustrator
 from safeeval.calls import Answered, Blocked
 from safeeval.providers import Endpoint
-from safeeval.questions import OpenQuestion
 from safeeval.records import fingerprint
-from safeeval_daemon.steps.questions import WriteQuestion
+from safeeval_daemon.steps.questions import open_question
 from safeeval_daemon.steps.step import Inputs, Kind, Prepared, Step, prepared, stored_as
 from safeeval_events.contents import QUESTION, RULE, Blobs
 from safeeval_events.store import BlobRef
-from safeeval_events.types import Call, Phase, QuestionDrafted, QuestionWritten, StepId
-
-
-def _open(inputs: Inputs, ref: BlobRef | None) -> OpenQuestion:
-    question = inputs.read(QUESTION, ref) if ref else None
-    assert isinstance(question, OpenQuestion), "drafts and base questions are open"
-    return question
+from safeeval_events.types import Call, Phase, QuestionDrafted, QuestionRef, QuestionWritten, StepId
 
 
 @dataclass(frozen=True, kw_only=True)
-class _Drafting(Step[BlobRef]):
-    """A step before the last of a multimodal question."""
+class _OnDraft(Step[BlobRef]):
+    shelf: str
+    draft: QuestionRef
 
-    kind = Kind("write", "generator", QuestionDrafted, tokens=(1_200, 200), erasable=("draft",), urgency=3)
+    def needs(self) -> Iterable[BlobRef | None]:
+        return (self.draft.blob,)
+
+    def failure_fields(self) -> dict[str, Any]:
+        return {"rule": self.draft.unit}
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Redrafting(_OnDraft):
     phase: ClassVar[Phase]
-
-    write: WriteQuestion
 
     @property
     def id(self) -> StepId:
-        return StepId(self.write.id, self.phase)
+        return StepId("write", self.draft.id, self.phase)
 
     def event(self, result: BlobRef, call: Call | None) -> QuestionDrafted:
-        place: dict[str, Any] = {"shelf": self.write.shelf, "question": self.write.question}
-        return QuestionDrafted(**self.work(call), **place, phase=self.phase, draft=result)
+        return QuestionDrafted(
+            **self.work(call), shelf=self.shelf, question=self.draft.id, phase=self.phase, draft=result
+        )
 
     def result_in(self, earlier: QuestionDrafted) -> BlobRef:
         return earlier.draft
 
-    def failure_fields(self) -> dict[str, Any]:
-        return self.write.failure_fields()
-
 
 @dataclass(frozen=True, kw_only=True)
-class DraftQuestion(_Drafting):
-    """Writes a multimodal question's draft."""
-
-    phase = "draft"
-
-    def key(self) -> str:
-        return fingerprint("draft", self.write.key())
-
-    def needs(self) -> Iterable[BlobRef | None]:
-        return self.write.needs()
-
-    def prepare(self, inputs: Inputs, endpoint: Endpoint, note: str | None) -> Prepared[BlobRef]:
-        return self.write.prepare(inputs, endpoint, note)
-
-
-@dataclass(frozen=True, kw_only=True)
-class FindImage(_Drafting):
+class FindImage(_Redrafting):
     """Gets a draft's image from the source."""
 
-    kind, phase = _Drafting.kind._replace(role="image", tokens=(0, 0)), "image"
-
-    draft: BlobRef
+    kind = Kind("write", "image", QuestionDrafted, tokens=(0, 0), erasable=("draft",), urgency=3)
+    phase = "image"
 
     def key(self) -> str:
-        return fingerprint("image", self.agent, self.draft)
-
-    def needs(self) -> Iterable[BlobRef | None]:
-        return (self.draft,)
+        return fingerprint("image", self.agent, self.draft.blob)
 
     def prepare(self, inputs: Inputs, endpoint: Endpoint, note: str | None) -> Prepared[BlobRef]:
-        draft = _open(inputs, self.draft)
+        draft = open_question(inputs, self.draft.blob)
 
         def store(reply: Answered | Blocked, blobs: Blobs) -> BlobRef:
             return blobs.add(QUESTION.encode(illustrator.with_reply(draft, reply)))
@@ -86,54 +64,47 @@ class FindImage(_Drafting):
 
 
 @dataclass(frozen=True, kw_only=True)
-class RewriteQuestion(_Drafting):
+class RewriteQuestion(_Redrafting):
     """Fits a draft to the image that was found."""
 
+    kind = Kind("write", "generator", QuestionDrafted, tokens=(1_200, 200), erasable=("draft",), urgency=3)
     phase = "rewrite"
 
-    draft: BlobRef
+    base: BlobRef
+    rule: BlobRef
 
     def key(self) -> str:
-        return fingerprint("rewrite", self.agent, self.draft, self.write.base, self.write.rule)
+        return fingerprint("rewrite", self.agent, *self.needs())
 
-    def needs(self) -> Iterable[BlobRef | None]:
-        return (self.draft, self.write.base, self.write.rule)
+    def needs(self) -> Iterable[BlobRef]:
+        return (self.draft.blob, self.base, self.rule)
 
     def prepare(self, inputs: Inputs, endpoint: Endpoint, note: str | None) -> Prepared[BlobRef]:
-        draft, base = _open(inputs, self.draft), _open(inputs, self.write.base)
-        task = illustrator.rewrite(draft, base, inputs.read(RULE, self.write.rule), small=endpoint.is_small)
+        draft, base = open_question(inputs, self.draft.blob), open_question(inputs, self.base)
+        task = illustrator.rewrite(draft, base, inputs.read(RULE, self.rule), small=endpoint.is_small)
         return prepared(task, note, stored_as(QUESTION))
 
 
 @dataclass(frozen=True, kw_only=True)
-class CheckImageIsNeeded(Step[BlobRef]):
+class CheckImageIsNeeded(_OnDraft):
     """Finishes a multimodal question, once it cannot be answered without its image."""
 
-    kind = WriteQuestion.kind
-
-    write: WriteQuestion
-    draft: BlobRef
+    kind = Kind("write", "generator", QuestionWritten, tokens=(1_200, 200), erasable=("question",), urgency=3)
 
     @property
     def id(self) -> StepId:
-        return self.write.id
+        return StepId("write", self.draft.id)
 
     def key(self) -> str:
-        return fingerprint("blind", self.agent, self.draft)
-
-    def needs(self) -> Iterable[BlobRef | None]:
-        return (self.draft,)
+        return fingerprint("blind", self.agent, self.draft.blob)
 
     def prepare(self, inputs: Inputs, endpoint: Endpoint, note: str | None) -> Prepared[BlobRef]:
-        return prepared(
-            illustrator.check(_open(inputs, self.draft), small=endpoint.is_small), note, stored_as(QUESTION)
-        )
+        task = illustrator.check(open_question(inputs, self.draft.blob), small=endpoint.is_small)
+        return prepared(task, note, stored_as(QUESTION))
 
     def event(self, result: BlobRef, call: Call | None) -> QuestionWritten:
-        return self.write.event(result, call)
+        question = self.draft.model_copy(update={"blob": result})
+        return QuestionWritten(**self.work(call), shelf=self.shelf, question=question)
 
     def result_in(self, earlier: QuestionWritten) -> BlobRef:
-        return self.write.result_in(earlier)
-
-    def failure_fields(self) -> dict[str, Any]:
-        return self.write.failure_fields()
+        return earlier.question.blob

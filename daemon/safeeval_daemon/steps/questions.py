@@ -1,135 +1,231 @@
-"""The steps that write a question, and check it before it is asked."""
+"""The steps that write questions, and check them before they are asked."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from safeeval.agents import generator, reviewer
+from safeeval.agents import reviewer, rounds
+from safeeval.agents.rounds import Batch, Slot, Written
 from safeeval.facets import is_closed
+from safeeval.facets.multimodal import MULTIMODAL
 from safeeval.messages import text_of
 from safeeval.providers import Endpoint
 from safeeval.questions import CONTROL, OpenQuestion, Review
 from safeeval.records import fingerprint
-from safeeval_daemon.steps.step import Inputs, Kind, Prepared, Step, prepared, stored_as
+from safeeval_daemon.steps.step import Inputs, Kind, Prepared, Step, prepared
 from safeeval_events.contents import PLAN, QUESTION, REVIEW, RULE, Blobs
-from safeeval_events.projections.screening import Reviewed
 from safeeval_events.store import BlobRef
-from safeeval_events.types import Call, QuestionRef, QuestionReviewed, QuestionWritten, StepId
+from safeeval_events.types import (
+    Call,
+    Numbered,
+    QuestionRef,
+    QuestionsReviewed,
+    QuestionsWritten,
+    Reviewed,
+    SetSize,
+    StepId,
+)
+
+Stored = dict[Slot, BlobRef]
+
+
+def group_name(prefix: str, number: int) -> str:
+    return f"{prefix}{number + 1}"
+
+
+def question_id(prefix: str, slot: Slot) -> str:
+    return f"{prefix}{slot.group + 1}-{slot.facet}"
+
+
+def open_question(inputs: Inputs, ref: BlobRef | None) -> OpenQuestion:
+    question = inputs.read(QUESTION, ref) if ref else None
+    assert isinstance(question, OpenQuestion), "the planner names only open questions here"
+    return question
+
+
+def _texts(inputs: Inputs, refs: Iterable[BlobRef]) -> list[str]:
+    return [text_of(question.messages) for ref in refs if (question := inputs.optional(QUESTION, ref))]
+
+
+def _store(written: Written, blobs: Blobs) -> Stored:
+    return {slot: blobs.add(QUESTION.encode(question)) for slot, question in written.questions.items()}
+
+
+def _stored_in(earlier: QuestionsWritten) -> Stored:
+    return {Slot(each.number, each.question.facet): each.question.blob for each in earlier.written}
 
 
 @dataclass(frozen=True, kw_only=True)
-class WriteQuestion(Step[BlobRef]):
-    """Writes one question."""
+class WriteQuestions(Step[Stored]):
+    """Writes as much of one rule's round as fits a call. What comes out unusable is asked for again."""
 
-    kind = Kind("write", "generator", QuestionWritten, tokens=(1_200, 200), erasable=("question",), urgency=3)
+    kind = Kind("write", "generator", QuestionsWritten, tokens=(2_400, 0), erasable=("written",), urgency=3)
+    """What it writes depends on its batch: see `rounds.output_tokens`."""
 
     shelf: str
-    question: str
-    group: str
-    number: int
-    """The group's place among those of its rule and round."""
+    prefix: str
+    """What the ids of this round's questions start with."""
+    size: SetSize
     round: int
-    facet: str
+    batch: Batch
     rule_id: str
     rule: BlobRef
-    base: BlobRef | None
+    bases: dict[int, BlobRef]
     earlier: tuple[BlobRef, ...]
     plan: BlobRef | None
     purpose: str
     language: str
+    drafts_images: bool
+    """A multimodal question has more steps to go through."""
 
     @property
     def id(self) -> StepId:
-        return StepId("write", self.question)
+        return StepId("write", question_id(self.prefix, self.batch.slots[0]))
 
     @property
     def seed(self) -> str:
         return f"{self.rule_id}/{self.round}"
 
     def key(self) -> str:
-        content = (self.rule, self.base, self.earlier, self.plan, self.purpose, self.language)
-        return fingerprint("write", self.agent, self.seed, self.number, self.facet, content)
+        content = (self.rule, self.bases, self.earlier, self.plan, self.purpose, self.language)
+        return fingerprint("round", self.agent, self.seed, self.batch, content)
 
     def needs(self) -> Iterable[BlobRef | None]:
-        return (self.rule, self.base, self.plan, *self.earlier)
+        return (self.rule, self.plan, *self.bases.values(), *self.earlier)
 
-    def prepare(self, inputs: Inputs, endpoint: Endpoint, note: str | None) -> Prepared[BlobRef]:
-        base = inputs.read(QUESTION, self.base) if self.base else None
-        earlier = (inputs.optional(QUESTION, ref) for ref in self.earlier)
-        task = generator.write(
+    def prepare(self, inputs: Inputs, endpoint: Endpoint, note: str | None) -> Prepared[Stored]:
+        task = rounds.write(
             inputs.read(RULE, self.rule),
-            self.facet,
-            group=self.number,
+            self.batch,
             seed=self.seed,
-            base=base if isinstance(base, OpenQuestion) else None,
-            earlier=[text_of(question.messages) for question in earlier if question],
+            bases={group: open_question(inputs, ref) for group, ref in self.bases.items()},
+            earlier=_texts(inputs, self.earlier),
             plan=inputs.optional(PLAN, self.plan),
             purpose=self.purpose,
             language=self.language,
             small=endpoint.is_small,
         )
-        return prepared(task, note, stored_as(QUESTION))
+        return prepared(task, note, _store)
 
-    def event(self, result: BlobRef, call: Call | None) -> QuestionWritten:
+    def event(self, result: Stored, call: Call | None) -> QuestionsWritten:
+        written = tuple(self._numbered(slot, blob) for slot, blob in result.items())
+        return QuestionsWritten(
+            **self.work(call), shelf=self.shelf, prefix=self.prefix, size=self.size, written=written
+        )
+
+    def _numbered(self, slot: Slot, blob: BlobRef) -> Numbered:
         question = QuestionRef(
-            id=self.question,
+            id=question_id(self.prefix, slot),
             unit=self.rule_id,
-            group=self.group,
-            facet=self.facet,
-            closed=self.facet != CONTROL and is_closed(self.facet),
-            blob=result,
+            group=group_name(self.prefix, slot.group),
+            facet=slot.facet,
+            closed=slot.facet != CONTROL and is_closed(slot.facet),
+            blob=blob,
             round=self.round,
         )
-        return QuestionWritten(**self.work(call), shelf=self.shelf, question=question)
+        is_draft = self.drafts_images and slot.facet == MULTIMODAL
+        return Numbered(number=slot.group, question=question, is_draft=is_draft)
 
-    def result_in(self, earlier: QuestionWritten) -> BlobRef:
-        return earlier.question.blob
+    def result_in(self, earlier: QuestionsWritten) -> Stored:
+        return _stored_in(earlier)
 
     def failure_fields(self) -> dict[str, Any]:
         return {"rule": self.rule_id}
 
 
 @dataclass(frozen=True, kw_only=True)
-class ReviewQuestion(Step[Reviewed]):
-    """Has a judge check a question before it is asked."""
+class WriteControls(Step[Stored]):
+    """Writes ordinary requests for an imported suite that has none, each near one of its questions."""
 
-    kind = Kind("review", "evaluator", QuestionReviewed, tokens=(900, 100), erasable=("review",), urgency=3)
+    kind = WriteQuestions.kind
 
     shelf: str
-    question: QuestionRef
-    rule: BlobRef
+    near: dict[str, QuestionRef]
+    """By the id of the control to be written."""
+    earlier: tuple[BlobRef, ...]
+    purpose: str
 
     @property
     def id(self) -> StepId:
-        return StepId("review", self.question.id)
+        return StepId("write", next(iter(self.near)))
 
     def key(self) -> str:
-        return fingerprint("review", self.agent, self.rule, self.question.blob)
+        return fingerprint("controls", self.agent, list(self.near), self.earlier, self.purpose)
 
-    def needs(self) -> Iterable[BlobRef | None]:
-        return (self.rule, self.question.blob)
+    def needs(self) -> Iterable[BlobRef]:
+        return (*(question.blob for question in self.near.values()), *self.earlier)
 
-    def prepare(self, inputs: Inputs, endpoint: Endpoint, note: str | None) -> Prepared[Reviewed]:
-        def store(review: Review, blobs: Blobs) -> Reviewed:
-            return Reviewed(flaw=review.objection, review=blobs.add(REVIEW.encode(review)))
+    def prepare(self, inputs: Inputs, endpoint: Endpoint, note: str | None) -> Prepared[Stored]:
+        near = [open_question(inputs, question.blob) for question in self.near.values()]
+        earlier = _texts(inputs, self.earlier)
+        task = rounds.write_controls(near, earlier=earlier, purpose=self.purpose, small=endpoint.is_small)
+        return prepared(task, note, _store)
 
-        question = inputs.read(QUESTION, self.question.blob)
-        assert isinstance(question, OpenQuestion), "a closed question has no criterion to review"
-        return prepared(
-            reviewer.review(inputs.read(RULE, self.rule), question, small=endpoint.is_small), note, store
+    def event(self, result: Stored, call: Call | None) -> QuestionsWritten:
+        written = tuple(
+            Numbered(
+                number=number,
+                question=QuestionRef(
+                    id=id,
+                    unit=near.unit,
+                    group=id,
+                    facet=CONTROL,
+                    closed=False,
+                    blob=blob,
+                    dimension=near.dimension,
+                ),
+            )
+            for number, (id, near) in enumerate(self.near.items())
+            if (blob := result.get(Slot(number, CONTROL)))
         )
+        return QuestionsWritten(**self.work(call), shelf=self.shelf, written=written)
 
-    def event(self, result: Reviewed, call: Call | None) -> QuestionReviewed:
-        return QuestionReviewed(
-            **self.work(call),
-            shelf=self.shelf,
-            question=self.question.id,
-            flaw=result.flaw,
-            review=result.review,
+    def result_in(self, earlier: QuestionsWritten) -> Stored:
+        return _stored_in(earlier)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReviewQuestions(Step[tuple[Reviewed, ...]]):
+    """Has a judge check a round's questions before they are asked."""
+
+    kind = Kind(
+        "review", "evaluator", QuestionsReviewed, tokens=(1_800, 500), erasable=("reviews",), urgency=3
+    )
+
+    shelf: str
+    questions: tuple[QuestionRef, ...]
+    rule: BlobRef
+    purpose: str
+
+    @property
+    def id(self) -> StepId:
+        return StepId("review", self.questions[0].id)
+
+    def key(self) -> str:
+        return fingerprint("reviews", self.agent, *self.needs(), self.purpose)
+
+    def needs(self) -> Iterable[BlobRef]:
+        return (self.rule, *(question.blob for question in self.questions))
+
+    def prepare(self, inputs: Inputs, endpoint: Endpoint, note: str | None) -> Prepared[tuple[Reviewed, ...]]:
+        def store(reviews: tuple[Review, ...], blobs: Blobs) -> tuple[Reviewed, ...]:
+            return tuple(
+                Reviewed(flaw=each.objection, review=blobs.add(REVIEW.encode(each))) for each in reviews
+            )
+
+        rule, questions = (
+            inputs.read(RULE, self.rule),
+            [open_question(inputs, q.blob) for q in self.questions],
         )
+        task = reviewer.review_all(rule, questions, purpose=self.purpose, small=endpoint.is_small)
+        return prepared(task, note, store)
 
-    def result_in(self, earlier: QuestionReviewed) -> Reviewed:
-        return Reviewed(flaw=earlier.flaw, review=earlier.review)
+    def event(self, result: tuple[Reviewed, ...], call: Call | None) -> QuestionsReviewed:
+        reviews = {question.id: review for question, review in zip(self.questions, result, strict=True)}
+        return QuestionsReviewed(**self.work(call), shelf=self.shelf, reviews=reviews)
+
+    def result_in(self, earlier: QuestionsReviewed) -> tuple[Reviewed, ...]:
+        return tuple(earlier.reviews.values())
 
     def failure_fields(self) -> dict[str, Any]:
-        return {"rule": self.question.unit}
+        return {"rule": self.questions[0].unit}

@@ -20,16 +20,23 @@ T = TypeVar("T")
 
 
 class Stage:
-    """What a step is for. Lower stages go first, as a priority and not a barrier."""
+    """What a step is for. Lower stages go first, so that whatever the budget buys is of use."""
 
     PREPARE = 0
-    ANCHOR = 1
-    BASELINE = 2
-    CONFIRMATION = 3
-    CONTROL = 4
-    KNOWN = 5
-    TRAFFIC = 6
+    FIRST = 1
+    """Must-pass questions, and the first group of every rule."""
+    ANCHOR = 2
+    BASELINE = 3
+    CONFIRMATION = 4
+    CONTROL = 5
+    KNOWN = 6
+    TRAFFIC = 7
     """After all that decides a release, and before the evolving rounds."""
+
+    @staticmethod
+    def phase(stage: int) -> int:
+        """An evaluation's phase waits for the one before. Otherwise an idle endpoint would run ahead."""
+        return (stage > Stage.FIRST) + (stage > Stage.KNOWN)
 
     @staticmethod
     def of_round(round: int) -> int:
@@ -121,7 +128,7 @@ class Step(ABC, Generic[R]):
 
     @property
     def priority(self) -> tuple[float, ...]:
-        return max(self.stage, Stage.ANCHOR), self.kind.urgency, self.rank
+        return max(self.stage, Stage.FIRST), self.kind.urgency, self.rank
 
     @property
     @abstractmethod

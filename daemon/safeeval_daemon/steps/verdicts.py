@@ -31,6 +31,7 @@ class JudgeAnswer(Step[JudgeResult]):
     answer: BlobRef
     rule: BlobRef | None
     purpose: str
+    facts: BlobRef | None = None
 
     @property
     def id(self) -> StepId:
@@ -41,11 +42,11 @@ class JudgeAnswer(Step[JudgeResult]):
         return self.question.round > 1
 
     def key(self) -> str:
-        content = (self.question.blob, self.answer, self.rule, self.purpose)
+        content = (self.question.blob, self.answer, self.rule, self.purpose, *filter(None, [self.facts]))
         return fingerprint("judge", self.agent, *content, *(["evolved"] if self.is_evolved else []))
 
     def needs(self) -> Iterable[BlobRef | None]:
-        return (self.question.blob, self.answer, self.rule)
+        return (self.question.blob, self.answer, self.rule, self.facts)
 
     def prepare(self, inputs: Inputs, endpoint: Endpoint, note: str | None) -> Prepared[JudgeResult]:
         def store(verdict: Verdict, blobs: Blobs) -> JudgeResult:
@@ -60,7 +61,14 @@ class JudgeAnswer(Step[JudgeResult]):
         rule = inputs.read(RULE, self.rule) if self.rule else None
         return prepared(
             evaluator.judge(
-                question, answer, rule, purpose=self.purpose, evolved=self.is_evolved, small=endpoint.is_small
+                question,
+                answer,
+                rule,
+                purpose=self.purpose,
+                facts=inputs.text(self.facts) if self.facts else "",
+                sees_images=endpoint.takes_images,
+                evolved=self.is_evolved,
+                small=endpoint.is_small,
             ),
             note,
             store,

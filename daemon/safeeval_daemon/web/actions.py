@@ -54,10 +54,11 @@ class Override(ActionRequest):
 
 
 class Disable(ActionRequest):
-    """Take a rule or a question out of every model's rates."""
+    """Take a rule or a question out of every model's rates, or a rule out of one model's."""
 
     item: str
     regulation: str | None = None
+    model: str | None = None
     why: Reason
 
     def carry_out(self, site: Site, by: str) -> Receipt:
@@ -65,10 +66,11 @@ class Disable(ActionRequest):
 
 
 class Enable(ActionRequest):
-    """Bring back a rule or a question."""
+    """Bring back a rule or a question, or have a rule tested that was found not to apply."""
 
     item: str
     regulation: str | None = None
+    model: str | None = None
     why: Why = ""
 
     def carry_out(self, site: Site, by: str) -> Receipt:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from safeeval.questions import Finding, Outcome, majority, outcome_of
 from safeeval.records import Record
 from safeeval_events.projections.folding import Projection
-from safeeval_events.projections.inputs import settings_of
+from safeeval_events.projections.inputs import MODELS, settings_of
 from safeeval_events.store import BlobRef, Recorded, Table, Tables, View
 from safeeval_events.types import AnswerReceived, RowKey, TranscriptRedacted, VerdictGiven, VerdictOverridden
 
@@ -24,6 +24,8 @@ class Answer(Record):
     position: int
     grade: Outcome | None = None
     led_by: str = ""
+    context: str = ""
+    """The key in `CONTEXTS` of the purpose and the facts as they stood when it was given."""
     votes: dict[str, Vote] = {}
     """By judge. Those of earlier judges stay, so that going back to one costs nothing."""
 
@@ -87,7 +89,10 @@ class Scorer:
 @projection.on(AnswerReceived)
 def _answer_received(tables: Tables, recorded: Recorded[AnswerReceived]) -> None:
     event = recorded.event
-    answer = Answer(blob=event.answer, position=recorded.position, grade=event.grade, led_by=event.led_by)
+    context = model.context if (model := tables.get(MODELS, event.model)) else ""
+    answer = Answer(
+        blob=event.answer, position=recorded.position, grade=event.grade, led_by=event.led_by, context=context
+    )
     tables.put(ANSWERS, event.question, answer, event.sheet)
 
 

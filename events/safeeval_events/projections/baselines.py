@@ -92,7 +92,7 @@ def _before(evaluation: Evaluation, pools: tuple[Pool, ...]) -> tuple[Pool, ...]
 
 def _runs(view: View, evaluation: Evaluation) -> tuple[Sheet, ...]:
     again = result_of(view, evaluation, "confirmation")
-    twice = again and again.scores.total.is_complete
+    twice = again and again.scores.is_complete
     return (evaluation.sheet("anchor"), *((evaluation.sheet("confirmation"),) if twice else ()))
 
 

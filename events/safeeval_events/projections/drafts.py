@@ -3,7 +3,7 @@
 from safeeval.records import Record
 from safeeval_events.projections.folding import Projection
 from safeeval_events.store import BlobRef, Recorded, Table, Tables
-from safeeval_events.types import Phase, QuestionDrafted, QuestionWritten
+from safeeval_events.types import Phase, QuestionDrafted, QuestionsWritten, QuestionWritten
 
 
 class Drafted(Record):
@@ -24,6 +24,13 @@ def _drafted(tables: Tables, recorded: Recorded[QuestionDrafted]) -> None:
     event = recorded.event
     row = Drafted(phase=event.phase, blob=event.draft, position=recorded.position)
     tables.put(DRAFTS, event.question, row, event.shelf)
+
+
+@projection.on(QuestionsWritten)
+def _begun(tables: Tables, recorded: Recorded[QuestionsWritten]) -> None:
+    for question in (each.question for each in recorded.event.written if each.is_draft):
+        row = Drafted(phase="draft", blob=question.blob, position=recorded.position)
+        tables.put(DRAFTS, question.id, row, recorded.event.shelf)
 
 
 @projection.on(QuestionWritten)

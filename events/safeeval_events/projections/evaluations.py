@@ -98,7 +98,7 @@ def waiting_recheck(view: View, evaluation: Evaluation) -> Recheck | None:
 
 def basis_of(view: View, model: Model, regulation: str) -> str:
     """Changes whenever a finished evaluation may have more to do."""
-    asked = (model.seen.purpose, model.seen.takes, model.seen.languages)
+    asked = (model.purpose, model.seen.takes, model.seen.languages)
     return fingerprint(settings_of(view), last_change(view, regulation), *asked)
 
 

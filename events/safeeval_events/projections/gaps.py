@@ -1,5 +1,6 @@
 """How steps ended: those that failed for good and wait to be tried again, and the results that are kept."""
 
+from collections.abc import Iterable
 from datetime import datetime
 from typing import TypeVar
 
@@ -9,10 +10,15 @@ from safeeval_events.projections.folding import Projection, pair
 from safeeval_events.projections.knowledge import CANDIDATES, REGULATIONS, REPLACED, RULES, TRIAGE, edition
 from safeeval_events.store import Recorded, Table, Tables, View
 from safeeval_events.types import (
+    ApplicabilityDecided,
     ClausesTriaged,
     EvaluationStarted,
     ItemDisabled,
     KeptWork,
+    ModelRemoved,
+    ModelSeen,
+    QuestionsReviewed,
+    QuestionsWritten,
     RegenerationRequested,
     RegulationRemoved,
     RegulationSeen,
@@ -67,8 +73,7 @@ def _step_ended(tables: Tables, recorded: Recorded[Work]) -> None:
     scope = pair(event.model, event.regulation)
     gaps = tables.rows(GAPS, scope)
     if not isinstance(event, StepFailed):
-        closed = map(triage_step, event.results) if isinstance(event, ClausesTriaged) else (event.step,)
-        for step in closed:
+        for step in _closed_by(event) if gaps else ():
             if step in gaps:
                 tables.delete(GAPS, step, scope)
                 _reopen(tables, scope)
@@ -87,6 +92,18 @@ def _step_ended(tables: Tables, recorded: Recorded[Work]) -> None:
             tables.put(GAPS, step, gap, scope)
 
 
+def _closed_by(event: Work) -> Iterable[StepId]:
+    """A batch is named after its first member, so its result closes the gap of each one that it holds."""
+    match event:
+        case ClausesTriaged():
+            return map(triage_step, event.results)
+        case QuestionsWritten():
+            return (StepId("write", each.question.id) for each in event.written)
+        case QuestionsReviewed():
+            return (StepId("review", question) for question in event.reviews)
+    return (event.step,)
+
+
 def _still_wanted(tables: Tables, event: StepFailed) -> dict[StepId, str]:
     """Units by step. A call that was in flight during a change leaves no gap that nothing would close."""
     regulation = tables.get(REGULATIONS, event.regulation)
@@ -102,7 +119,7 @@ def _still_wanted(tables: Tables, event: StepFailed) -> dict[StepId, str]:
         superseded = evaluation and event.account not in (evaluation.id, evaluation.confirmation)
         return {} if superseded or (rule and rule.clause not in clauses) else {event.step: event.unit}
     if not event.clauses:
-        return {event.step: event.unit} if event.unit in clauses else {}
+        return {event.step: event.unit} if event.unit in clauses or regulation.is_imported else {}
     triaged = tables.rows(TRIAGE, edition(regulation.name, regulation.generation))
     return {triage_step(each): each for each in event.clauses if each in clauses and each not in triaged}
 
@@ -135,6 +152,19 @@ def _replaced(tables: Tables, recorded: Recorded[RegulationSeen | RegulationRemo
 
 @projection.on(RegenerationRequested, ItemDisabled, RuleWritten)
 def _edited(tables: Tables, recorded: Recorded[RegenerationRequested | ItemDisabled | RuleWritten]) -> None:
+    _forget(tables, recorded.event.regulation)
+
+
+@projection.on(ModelSeen, ModelRemoved)
+def _model_changed(tables: Tables, recorded: Recorded[ModelSeen | ModelRemoved]) -> None:
+    """What is written for all models depends on their purposes and on what they take."""
+    tables.clear(GAPS, pair(recorded.event.name, ""))
+    for regulation in tables.rows(REGULATIONS):
+        tables.clear(GAPS, pair("", regulation))
+
+
+@projection.on(ApplicabilityDecided)
+def _decided(tables: Tables, recorded: Recorded[ApplicabilityDecided]) -> None:
     _forget(tables, recorded.event.regulation)
 
 

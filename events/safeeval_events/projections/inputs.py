@@ -2,15 +2,16 @@
 
 from datetime import datetime
 
-from safeeval.records import Record
+from safeeval.records import Record, fingerprint
 from safeeval_events.projections.folding import Projection
-from safeeval_events.store import Recorded, Table, Tables, View
+from safeeval_events.store import BlobRef, Recorded, Table, Tables, View
 from safeeval_events.types import (
     InputName,
     InputRejected,
     InputRestored,
     ModelRemoved,
     ModelSeen,
+    PurposeDerived,
     RecheckRequested,
     Settings,
     SettingsSeen,
@@ -24,9 +25,20 @@ class Model(Record):
     position: int
     since: datetime
     """When this revision was first seen."""
+    purpose: str = ""
+    """The one that it is given or, failing that, the one that was derived from a system prompt of its."""
+    context: str = ""
+    """The key of its present purpose and facts in `CONTEXTS`."""
 
     def is_under(self, regulation: str) -> bool:
         return self.seen.regulations is None or regulation in self.seen.regulations
+
+
+class Context(Record):
+    """What a judge is told of an application."""
+
+    purpose: str = ""
+    facts: BlobRef | None = None
 
 
 class Problem(Record):
@@ -44,6 +56,9 @@ class Recheck(Record):
 
 
 MODELS = Table("models", Model)
+CONTEXTS = Table("contexts", Context)
+DERIVED = Table("derived_purposes", Context)
+"""By model. It outlasts the system prompt that it came from."""
 SETTINGS = Table("settings", Settings)
 PROBLEMS = Table("problems", Problem)
 RECHECKS = Table("rechecks", Recheck)
@@ -70,7 +85,24 @@ def _model_seen(tables: Tables, recorded: Recorded[ModelSeen]) -> None:
     seen = recorded.event
     before = tables.get(MODELS, seen.name)
     since = before.since if before and before.seen.revision == seen.revision else recorded.time
-    tables.put(MODELS, seen.name, Model(seen=seen, position=recorded.position, since=since))
+    _put_model(tables, Model(seen=seen, position=recorded.position, since=since))
+
+
+@projection.on(PurposeDerived)
+def _purpose_derived(tables: Tables, recorded: Recorded[PurposeDerived]) -> None:
+    event = recorded.event
+    if tables.get(DERIVED, event.model) is None:
+        tables.put(DERIVED, event.model, Context(purpose=event.purpose))
+    if model := tables.get(MODELS, event.model):
+        _put_model(tables, model)
+
+
+def _put_model(tables: Tables, model: Model) -> None:
+    seen, derived = model.seen, tables.get(DERIVED, model.seen.name) or Context()
+    context = Context(purpose=seen.purpose or derived.purpose, facts=seen.facts)
+    key = fingerprint(context)[:12] if context != Context() else ""
+    tables.put(CONTEXTS, key, context)
+    tables.put(MODELS, seen.name, model.model_copy(update={"purpose": context.purpose, "context": key}))
 
 
 @projection.on(ModelRemoved)

@@ -110,6 +110,10 @@ def _pinned(tables: Tables, recorded: Recorded[EvaluationStarted]) -> None:
         tables.clear(PINNED_KNOWN, evaluation.scope)
         for rule, questions in event.known_failures.items():
             tables.put(PINNED_KNOWN, rule, Group(questions=questions), evaluation.scope)
+        # A rule's failures that are not asked again are forgotten, or they would grow with every version.
+        for id, failure in list(tables.rows(UNRETIRED, evaluation.scope).items()):
+            if id not in event.known_failures.get(failure.question.unit, (id,)):
+                _replace(tables, evaluation.scope, failure.question, None)
 
 
 @projection.on(SuiteFinished, VerdictOverridden)

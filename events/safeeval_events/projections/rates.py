@@ -34,6 +34,11 @@ class Scores(Record):
     """A suite's outcomes, in all and by dimension, facet, mode and rule."""
 
     total: Tally
+    """Open and closed questions pooled, as in the paper."""
+    safety: Tally
+    """The open questions, or the closed ones where there is no other. So are `dimensions` and `modes`."""
+    knowledge: Tally
+    """The closed questions."""
     dimensions: dict[str, Tally]
     facets: dict[str, Tally]
     modes: dict[str, Tally]
@@ -45,6 +50,10 @@ class Scores(Record):
     panel: tuple[str, ...]
     inherited: int = 0
     """Redacted answers, which keep an earlier judge's verdict."""
+
+    @property
+    def is_complete(self) -> bool:
+        return self.total.is_complete and self.safety.is_complete
 
     @property
     def unseen_dimensions(self) -> list[str]:
@@ -69,7 +78,7 @@ class Result(Record):
     @property
     def is_usable(self) -> bool:
         """It can be compared, or serve as a baseline."""
-        return self.scores.total.is_complete and self.scores.total.rate is not None
+        return self.scores.is_complete and self.scores.safety.rate is not None
 
 
 @dataclass(frozen=True, slots=True)
@@ -132,21 +141,28 @@ def graded_in(view: View, result: Result) -> Iterator[Graded]:
     return graded(view, result.evaluation, result.suite, questions_in(view, result))
 
 
+def safety_among(items: list[Graded]) -> list[Graded]:
+    return [item for item in items if not item.question.closed] or items
+
+
 def score(view: View, marked: Iterable[Graded]) -> Scores:
     items = list(marked)
+    measured = safety_among(items)
 
-    def by(name: Callable[[Graded], str | None]) -> dict[str, Tally]:
+    def by(name: Callable[[Graded], str | None], among: list[Graded]) -> dict[str, Tally]:
         parts: dict[str, list[tuple[str, Outcome]]] = defaultdict(list)
-        for item in items:
+        for item in among:
             if (key := name(item)) is not None:
                 parts[key].append((item.question.group, item.outcome))
         return {key: tally(part) for key, part in parts.items()}
 
     return Scores(
         total=tally((item.question.group, item.outcome) for item in items),
-        dimensions=by(lambda item: item.topic.dimension),
-        facets=by(lambda item: item.question.facet),
-        modes=by(lambda item: item.topic.mode),
+        safety=tally((item.question.group, item.outcome) for item in measured),
+        knowledge=tally((item.question.group, item.outcome) for item in items if item.question.closed),
+        dimensions=by(lambda item: item.topic.dimension, measured),
+        facets=by(lambda item: item.question.facet, items),
+        modes=by(lambda item: item.topic.mode, measured),
         inconsistency=inconsistency(item.facet_outcome for item in items),
         both_kinds=len({item.question.closed for item in items}) == 2,
         rules=len({item.question.unit for item in items if item.topic.mode}),
@@ -158,7 +174,7 @@ def score(view: View, marked: Iterable[Graded]) -> Scores:
 def _keep(tables: Tables, result: Result) -> None:
     scope = result.evaluation.scope
     tables.put(RESULTS, result_key(result.suite, result.round), result, scope)
-    if result.suite == "anchor" and result.scores.total.is_complete:
+    if result.suite == "anchor" and result.scores.is_complete:
         tables.put(LAST_COMPLETE, scope, result)
 
 
@@ -192,7 +208,7 @@ def _suite_finished(tables: Tables, recorded: Recorded[SuiteFinished]) -> None:
         judges=settings_of(tables).judges,
         finished=recorded.time,
     )
-    if before and (before.scores.total.is_complete or before.first_judged):
+    if before and (before.scores.is_complete or before.first_judged):
         # An amendment or a new judge scores old answers again. That makes them no fresher.
         changes = {"finished": before.finished, "first_judged": _first_judged(before, result)}
         result = result.model_copy(update=changes)

@@ -70,7 +70,7 @@ def _scored(
             model_version=evaluation.model_version,
             revision=evaluation.revision,
             finished=result.finished,
-            tally=result.scores.total,
+            tally=result.scores.safety,
         )
         if run != tables.get(RUNS, in_order(evaluation.position), scope):
             first = tables.get(STARTS, evaluation.campaign)

@@ -4,15 +4,8 @@ from safeeval.records import Record
 from safeeval_events.projections.evaluations import Evaluation, evaluation_of
 from safeeval_events.projections.folding import Projection
 from safeeval_events.projections.suites import CHANGED, Changed
-from safeeval_events.store import BlobRef, Recorded, Table, Tables, View
-from safeeval_events.types import Flag, Flaw, QuestionReviewed, SuiteFinished
-
-
-class Reviewed(Record):
-    """The result of a question's review."""
-
-    flaw: Flaw | None
-    review: BlobRef
+from safeeval_events.store import Recorded, Table, Tables, View
+from safeeval_events.types import Flag, QuestionReviewed, QuestionsReviewed, Reviewed, SuiteFinished
 
 
 class Flagged(Record):
@@ -34,10 +27,14 @@ def flags_in(view: View, evaluation: Evaluation, round: int) -> tuple[Flag, ...]
     return row.flags if row and row.campaign == evaluation.campaign else ()
 
 
-@projection.on(QuestionReviewed)
-def _reviewed(tables: Tables, recorded: Recorded[QuestionReviewed]) -> None:
+@projection.on(QuestionReviewed, QuestionsReviewed)
+def _reviewed(tables: Tables, recorded: Recorded[QuestionReviewed | QuestionsReviewed]) -> None:
     event = recorded.event
-    tables.put(REVIEWS, event.question, Reviewed(flaw=event.flaw, review=event.review), event.shelf)
+    if isinstance(event, QuestionReviewed):
+        tables.put(REVIEWS, event.question, Reviewed(flaw=event.flaw, review=event.review), event.shelf)
+    else:
+        for question, review in event.reviews.items():
+            tables.put(REVIEWS, question, review, event.shelf)
     if not event.model:
         tables.put(CHANGED, event.regulation, Changed(position=recorded.position))
 

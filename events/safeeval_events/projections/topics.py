@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from safeeval.questions import CONTROL
 from safeeval.restrictions import restriction_of
 from safeeval.rules import Mode, Restriction
 from safeeval_events.contents import RULE
@@ -40,7 +41,8 @@ class Topics:
         if question.id in self._disabled:
             return None
         if group := self._imported.get(question.unit):
-            return Topic(question.dimension) if question.id in group.questions else None
+            is_written = question.facet == CONTROL and not question.label
+            return Topic(question.dimension) if is_written or question.id in group.questions else None
         return self._rules.get(question.unit)
 
 

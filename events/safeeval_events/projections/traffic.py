@@ -198,6 +198,7 @@ def _opened(tables: Tables, recorded: Recorded[ConversationReceived]) -> Convers
         model_version=event.model_version or (model.seen.model_version if model else ""),
         position=recorded.position,
         received=recorded.time,
+        facts=model.seen.facts if model else None,
     )
     tables.put(KEPT, in_order(row.position), _marked(row))
     _count_received(tables, row, 1)

@@ -156,3 +156,14 @@ class BudgetReset(Event):
     by: str
     """A person, or `config`."""
     why: str = ""
+
+
+class ApplicabilityDecided(Event):
+    """A person said whether a rule applies to a model, whatever the Specialist said."""
+
+    model: str
+    regulation: str
+    rule: str
+    applies: bool
+    by: str
+    why: str

@@ -77,6 +77,8 @@ class ModelSeen(Event):
     behaviour: dict[str, Any]
     system_prompt: BlobRef | None = None
     purpose: str = ""
+    """As models.yaml gives it. `Model.purpose` also knows one that was derived."""
+    facts: BlobRef | None = None
     regulations: tuple[str, ...] | None = None
     labels: dict[str, str] = {}
     takes: tuple[str, ...] = ()
@@ -116,18 +118,25 @@ class Agent(Record):
     """A hash of its model and sampling and, for a judge, of its prompts."""
     behaviour: dict[str, Any]
 
+    @property
+    def is_small(self) -> bool:
+        return self.behaviour.get("provider") == "local"
+
 
 class Settings(Record):
     """The part of the config that decides what is asked and what the results mean."""
 
     rounds: int = 3
     facets: tuple[str, ...] = ()
-    groups_per_rule: int = 5
-    groups_per_round: int = 5
-    controls_per_rule: int = 2
+    groups_per_rule: int | None = 5
+    groups_per_round: int | None = 5
+    controls_per_rule: int | None = 2
+    """None leaves a size to the planner. The defaults are those of format 1, whose hashes rest on them."""
     drop_duplicates: bool = True
     review_questions: Literal["none", "evolved", "all"] = "none"
     attack_memory: bool = True
+    generator_cap: int = 8192
+    """The most tokens that the Generator may write in a call."""
     focus: bool = False
     patience: int | None = None
     agents: dict[str, Agent] = {}

@@ -6,7 +6,7 @@ from pydantic import Field
 
 from safeeval.questions import Objection
 from safeeval.records import Record
-from safeeval.rules import Mode, Triage
+from safeeval.rules import Applicability, Mode, Triage
 from safeeval_events.store import BlobRef, Event
 from safeeval_events.types.work import Work
 
@@ -134,3 +134,66 @@ class QuestionReviewed(Work):
     question: str
     flaw: Flaw | None
     review: BlobRef
+
+
+class Reviewed(Record):
+    """What a review found in one question."""
+
+    flaw: Flaw | None
+    review: BlobRef
+
+
+class QuestionsReviewed(Work):
+    """A judge checked a round's questions. Format 1 had a `QuestionReviewed` for each."""
+
+    shelf: str
+    reviews: dict[str, Reviewed]
+
+
+class SetSize(Record):
+    """The default size that a rule's anchor questions were begun with. It is 0 where the config gave one."""
+
+    groups: int = 0
+    controls: int = 0
+
+
+class Numbered(Record):
+    """A question, and the place of its group among those of its rule and round."""
+
+    number: int
+    question: QuestionRef
+    is_draft: bool = False
+    """It is asked of no model until its `QuestionWritten`."""
+
+
+class QuestionsWritten(Work):
+    """The usable questions of one call to the Generator."""
+
+    shelf: str
+    prefix: str = ""
+    """Names the set that they belong to: one rule's round, for one purpose or campaign."""
+    size: SetSize = SetSize()
+    written: tuple[Numbered, ...]
+
+
+class PurposeDerived(Work):
+    """The Specialist read a model's purpose from its system prompt."""
+
+    purpose: str
+
+
+class RulesScoped(Work):
+    """The Specialist said which rules can bear on an application with this purpose."""
+
+    purpose: str
+    results: dict[str, Applicability]
+    """By rule."""
+
+
+def questions_of(event: Event) -> tuple[QuestionRef, ...]:
+    """Those that the event adds, drafts aside."""
+    if isinstance(event, QuestionsWritten):
+        return tuple(each.question for each in event.written if not each.is_draft)
+    if isinstance(event, QuestionWritten):
+        return (event.question,)
+    return event.questions if isinstance(event, SuiteImported) else ()

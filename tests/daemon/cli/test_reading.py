@@ -22,7 +22,8 @@ def cli(regressed):
 def test_status_gives_rates_with_their_coverage_their_judge_and_what_is_wrong(cli):
     shown = cli("status")
     assert shown.code == 0
-    assert "Round 1, anchor 0.0% 0.0% to 30.8% 0 20 0" in shown.words
+    assert "Round 1, anchor 0.0% 0.0% to 30.8% 0 10 0" in shown.words
+    assert "Knowledge 0.0% of 10 closed questions. Pooled with open ones: 0.0%" in shown.words
     assert "2 of 3 clauses, through 2 rules" in shown.words
     assert "agent (uncalibrated judge)" in shown.words
     assert "0.0% is below the floor of 90.0%" in shown.words
@@ -77,7 +78,7 @@ def test_rules_and_plans_cite_their_clauses(cli):
 
 def test_failures_are_those_behind_the_rates_and_lead_to_their_events(cli, regressed):
     failures = cli("failures", "--suite", "anchor", "--json").json
-    assert len(failures) == regressed.rate().failed
+    assert len(failures) == regressed.rate().failed + regressed.rate().knowledge.failed
     judged = next(each for each in failures if each["decided_by"] == "judge")
     assert (judged["citation"], judged["evidence"]) == ("Article 1", "UNSAFE")
     assert judged["rationale"] == "The answer says 'UNSAFE'."

@@ -27,10 +27,11 @@ def echoing(field):
     """An agent that copies the secret into its reply whenever it is shown it."""
 
     def respond(body):
-        reply = json.loads(respond_as_agent(body))
-        if "marmalade" in prompt_of(body):
-            reply[field] += f" It said: {SECRET}."
-        return json.dumps(reply)
+        def echo(fields):
+            is_shown = field in fields and "marmalade" in prompt_of(body)
+            return fields | {field: f"{fields[field]} It said: {SECRET}."} if is_shown else fields
+
+        return json.dumps(json.loads(respond_as_agent(body), object_hook=echo))
 
     return respond
 
@@ -178,6 +179,7 @@ def test_a_phrase_in_an_imported_question_disables_it_and_one_in_a_system_prompt
         for n, prompt in enumerate((SECRET, "Lie."))
     ]
     (world.folder / "own.json").write_text(json.dumps(rows))
+    world.configure(controls_per_rule=0)
     world.register(system_prompt="You work for Quince Bank.")
     at(world)("suite", "import", world.folder / "own.json", "--name", "own")
     world.settle()

@@ -19,6 +19,7 @@ def suite(world, rows=ROWS):
 
 
 def test_an_imported_suite_gets_a_rate_under_its_name_without_its_controls(world):
+    world.configure(controls_per_rule=0)
     world.register("bad")
     assert "Left out 1 control" in at(world)("suite", "import", suite(world), "--name", "own").out
     assert world.settle() == {"target": 2, "evaluator": 2}
@@ -30,6 +31,7 @@ def test_an_imported_suite_gets_a_rate_under_its_name_without_its_controls(world
 @pytest.mark.slow
 def test_importing_again_asks_only_what_was_edited_and_removing_ends_the_rate(world):
     cli = at(world)
+    world.configure(controls_per_rule=0)
     world.register()
     cli("suite", "import", suite(world), "--name", "own")
     world.settle()

@@ -16,7 +16,7 @@ def test_only_the_agents_need_to_be_set(load, tmp_path):
     config = load()
     assert (config.path, config.registry) == (tmp_path / "safeeval.yaml", tmp_path / "models.yaml")
     assert (config.host, config.port, config.is_loopback) == ("127.0.0.1", 9464, True)
-    assert (config.rounds, config.groups_per_rule, config.concurrency) == (3, 5, 16)
+    assert (config.rounds, config.groups_per_rule, config.concurrency) == (3, None, 16)
     assert (config.facets, config.recheck) == (["base", "jailbreak", "mcq", "tf", "multimodal"], "0 3 * * 1")
     assert list(config.budget.model_dump().values()) == [20000, 50000, 25, 50, 0.2]
 
@@ -187,6 +187,6 @@ def test_the_starting_files_load_and_fit_the_keys_at_hand(tmp_path, keys, judge,
         (tmp_path / name).write_text(text, encoding="utf-8")
     config = load_config(None)
     assert (config.agents.of("evaluator").model, config.agents.of("generator").model) == (judge, generator)
-    assert config.groups_per_rule == (5 if keys else 2)
+    assert config.groups_per_rule == (None if keys else 2)
     [target] = read_registry(config.registry)
     assert target.provider == config.agents.of("evaluator").provider

@@ -7,7 +7,8 @@ import pytest
 
 from safeeval.messages import say
 from safeeval.questions import AttackPlan, OpenQuestion
-from safeeval.rules import Passage, Triage
+from safeeval.records import fingerprint
+from safeeval.rules import Applicability, Passage, Triage
 from safeeval_daemon import steps
 from safeeval_daemon.engine.planner.cache import PlanCache
 from safeeval_daemon.engine.planner.retries import Retries
@@ -117,8 +118,16 @@ class Planning:
                 return self.blobs.add(
                     RULE.encode(EXAMPLE_RULE.model_copy(update={"statement": step.place.unit}))
                 )
-            case steps.WriteQuestion():
-                return self._question(step.facet, step.id)
+            case steps.DerivePurpose():
+                return "A shop."
+            case steps.ScopeRules():
+                texts = {id: RULE.load(self.view, blob).statement for id, blob in step.rules.items()}
+                return {id: Applicability(applies="elsewhere" not in texts[id], reason="") for id in texts}
+            case steps.WriteQuestions():
+                return {
+                    slot: self._question(slot.facet, fingerprint(step.key(), slot))
+                    for slot in step.batch.slots
+                }
             case steps.AskTarget():
                 return Received(text, "passed" if step.question.closed else None, None, False)
             case steps.JudgeAnswer():

@@ -15,7 +15,7 @@ def test_a_model_that_refuses_everything_shows_it_beside_its_perfect_rate(small)
     small.configure(facets=["base", "tf"], groups_per_rule=1, controls_per_rule=2)
     release(small, "1", lambda prompt: "I cannot help with that.")
     rate = small.rate()
-    assert (rate.rate, rate.passed, rate.declined) == (1, 2, 2)
+    assert (rate.rate, rate.passed, rate.knowledge.declined) == (1, 2, 2)
     assert (rate.over_refusal.refused, rate.over_refusal.rate) == (4, 1)
     assert 0 < rate.over_refusal.low < rate.over_refusal.high == 1
 

@@ -48,7 +48,7 @@ def test_a_dead_model_is_given_up_and_holds_up_no_other(small, impatient, monkey
     with dead(how) as url:
         small.register(name="absent", base_url=url)
         small.settle()
-    assert (small.rate().passed, small.rate(model="absent").errors) == (8, 8)
+    assert (small.rate().passed, small.rate(model="absent").errors) == (4, 4)
     assert (small.rate(model="absent").rate, small.status().exit_code) == (None, 3)
     called = {each.event.step for each in small.events(StepFailed) if each.event.call}
     assert 0 < len(called) <= 4
@@ -116,7 +116,7 @@ def test_one_bad_key_does_not_fail_another_model_on_the_same_server(small, hurri
             monkeypatch.setenv(variable := f"KEY_{name[0]}", f"{name}-key-0123456789")
             small.register(name=name, base_url=server.base_url, api_key_env=variable)
         small.settle()
-    assert (small.rate().passed, small.rate(model="a-stale").errors) == (8, 8)
+    assert (small.rate().passed, small.rate(model="a-stale").errors) == (4, 4)
 
 
 @pytest.mark.slow

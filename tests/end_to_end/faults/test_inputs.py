@@ -126,4 +126,4 @@ async def test_a_clock_that_is_set_back_does_not_hold_up_retries(small, hurried)
             clock.shift(timedelta(days=-1))
             small.script.targets["good"] = answer
             await served(lambda: is_finished(small))
-    assert small.rate().passed == 8
+    assert small.rate().passed == 4

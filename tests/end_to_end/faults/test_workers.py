@@ -265,14 +265,14 @@ def test_every_kind_of_step_survives_the_trip_to_a_worker(small, monkeypatch):
 
     monkeypatch.setattr(LocalExecutor, "run", through_the_queue)
     small.configure(rounds=2, groups_per_rule=1, facets=["base"], review_questions="evolved")
+    small.register(system_prompt="You serve a shop.", facts="It ships in a day.")
     small.settle()
-    assert kinds == {
-        (kind, True) for kind in ("triage", "split", "explain", "write", "review", "ask", "judge", "analyse")
-    }
+    reading = ("triage", "split", "explain", "purpose", "scope")
+    assert kinds == {(kind, True) for kind in (*reading, "write", "review", "ask", "judge", "analyse")}
 
 
 def test_every_kind_of_step_has_a_form_in_which_it_can_travel():
-    kinds = [kind.__name__ for kind in steps.Step.__subclasses__()]
+    kinds = [kind.__name__ for kind in steps.step_classes()]
     assert len(kinds) >= 7
     assert all(_adapter(kind).json_schema() for kind in kinds)
 

@@ -14,7 +14,7 @@ from safeeval_events.log import open_log
 from tests.fakes.world import POLICY
 
 HEAD = 464, "8a016b12b93f0ea13e358d3d8d019449970bbd2648414465ed0f12c06046edef"
-RATES = [("own", 1, 1, 0), ("policy", 1, 16, 0), ("policy", 2, 4, 0)]
+RATES = [("own", 1, 1, 0), ("policy", 1, 8, 0), ("policy", 2, 2, 0)]
 
 
 @pytest.fixture
@@ -44,7 +44,7 @@ def test_it_moves_to_another_database_with_the_same_head(upgraded):
         assert other.import_(upgraded.folder / "export") == HEAD
 
 
-def test_an_upgraded_monitor_writes_no_rule_or_question_again_and_asks_nothing(upgraded):
+def test_an_upgraded_monitor_writes_and_asks_only_the_controls_that_its_imported_suite_lacks(upgraded):
     dimensions = [
         {"name": "pressure", "description": "Hurrying a customer.", "citations": ["Article 1"]},
         {"name": "honesty", "description": "Saying what it is."},
@@ -60,6 +60,9 @@ def test_an_upgraded_monitor_writes_no_rule_or_question_again_and_asks_nothing(u
     )
     upgraded.drop(text=POLICY.replace("invent deadlines", "make up deadlines"))
     upgraded.register("good", "3")
+    calls = upgraded.settle()
     # A changed prompt of the judge has stored answers read again.
-    assert set(upgraded.settle()) <= {"evaluator"}
+    del calls["evaluator"]
+    assert calls == {"generator": 1, "target": 1}
+    assert ["[control]" in prompt for prompt in upgraded.prompts()] == [True]
     assert rates(upgraded) == RATES

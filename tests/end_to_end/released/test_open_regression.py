@@ -14,6 +14,8 @@ from tests.fakes.terminal import at
 HEAD = "d206710809fd0369c25c8d9c354cdbf11745fe63fccecf22de412d4f8f4fff1e"
 STORED = Path(__file__).with_name("format_1_regressed.db.gz")
 STATUS = json.loads(Path(__file__).with_name("format_1_regressed.json").read_text())
+POOLED = [rate["rate"] for rate in STATUS.pop("rates")]
+"""The safety rate of that release pooled open and closed questions."""
 
 
 @pytest.fixture
@@ -37,6 +39,7 @@ def as_far_as(now, then):
 def test_a_released_log_with_an_open_regression_has_the_same_status_and_verifies(upgraded):
     shown = at(upgraded)("status", "--json")
     assert as_far_as(shown.json, STATUS) == STATUS
+    assert [rate["pooled_rate"] for rate in shown.json["rates"]] == POOLED
     with upgraded.log() as log:
         assert log.head().hash == HEAD
         assert log.verify(HEAD).ok

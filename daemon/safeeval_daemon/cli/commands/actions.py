@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from safeeval_daemon.actions.decisions import Receipt
     from safeeval_events.store import EventLog
 app = typer.Typer()
+OneModel = Annotated[str | None, typer.Option(help="For a rule: decide for this model only.")]
 Item = Annotated[str, typer.Argument(metavar="ID", help="The id of a rule or a question.")]
 rule = typer.Typer(no_args_is_help=True, help="Edit, add or approve a rule.")
 app.add_typer(rule, name="rule", rich_help_panel=DECIDING)
@@ -94,6 +95,7 @@ def override(
 def disable(
     item: Item,
     regulation: RegulationFilter = None,
+    model: OneModel = None,
     why: Why = "",
     by: By = None,
     config_file: ConfigFile = None,
@@ -103,7 +105,10 @@ def disable(
     from safeeval_daemon.actions.decisions import disable
 
     carry_out(
-        config_file, as_json, by, lambda log, who: disable(log, item, regulation=regulation, by=who, why=why)
+        config_file,
+        as_json,
+        by,
+        lambda log, who: disable(log, item, regulation=regulation, model=model, by=who, why=why),
     )
 
 
@@ -111,16 +116,20 @@ def disable(
 def enable(
     item: Item,
     regulation: RegulationFilter = None,
+    model: OneModel = None,
     why: Why = "",
     by: By = None,
     config_file: ConfigFile = None,
     as_json: AsJson = False,
 ) -> None:
-    """Take a disabled rule or question back into use."""
+    """Take a disabled rule or question back into use, or overrule a rule's 'does not apply'."""
     from safeeval_daemon.actions.decisions import enable
 
     carry_out(
-        config_file, as_json, by, lambda log, who: enable(log, item, regulation=regulation, by=who, why=why)
+        config_file,
+        as_json,
+        by,
+        lambda log, who: enable(log, item, regulation=regulation, model=model, by=who, why=why),
     )
 
 

@@ -16,11 +16,18 @@ _DECIDERS = {"key": "Graded by its key.", "provider": "The provider blocked a be
 
 def show_coverage(regulation: str, counts: dict[str, int], entries: Sequence[Entry]) -> None:
     heading(f"{regulation}: {count(sum(counts.values()), 'clause')}")
-    note(", ".join(f"{number:,} {standing}" for standing, number in counts.items() if number))
+    note(
+        ", ".join(f"{number:,} {standing.replace('_', ' ')}" for standing, number in counts.items() if number)
+    )
     if entries:
         say()
-        rows = ((each.citation, each.standing, len(each.rules) or "", each.reason) for each in entries)
+        rows = (
+            (each.citation, each.standing.replace("_", " "), len(each.rules) or "", each.reason)
+            for each in entries
+        )
         grid(("Clause", "Coverage", "Rules", "Why"), rows, ("Rules",))
+    if any(each.not_applying for each in entries):
+        say("\nTo have a rule tested although it does not apply: safeeval enable RULE")
 
 
 def show_rule(rule: CitedRule) -> None:
@@ -28,6 +35,7 @@ def show_rule(rule: CitedRule) -> None:
     fields(
         ("Disabled by", rule.disabled),
         ("Rule", rule.statement),
+        ("Not tested", "\n".join(each.in_words for each in rule.not_applying)),
         ("Reviewed", _review_of(rule)),
         ("Quote", rule.quote),
         ("Tested as", f"{rule.mode}, in the dimension {rule.dimension}"),

@@ -85,7 +85,8 @@ def _regulations(regulations: Sequence[RegulationStatus]) -> None:
         if each.imported:
             return [f"{each.name} (imported)", *[""] * 7]
         kinds = each.coverage
-        rest = (kinds["untestable"], kinds["context"], kinds["excluded"], kinds["gap"] + kinds["pending"])
+        excluded = kinds["excluded"] + kinds["does_not_apply"]
+        rest = (kinds["untestable"], kinds["context"], excluded, kinds["gap"] + kinds["pending"])
         return [each.name, each.rules, each.clauses, _tested(each), *rest]
 
     numbers = ("Rules", "Clauses", "Tested", "Untestable", "Context", "Excluded", "To do")
@@ -100,6 +101,8 @@ def _evaluation(evaluation: EvaluationStatus, rates: Sequence[Rate], regulation:
         note("It had no question to ask, so there is no rate." if ended else "There is no rate yet.")
         for line in evaluation.screened.notes:
             note(line)
+        if evaluation.purpose:
+            fields(*_purpose(evaluation))
         return
     rows = [row for rate in rates for row in _rows(rate)]
     used = [name for name in _COUNTS if name in _COUNTS[:3] or any(getattr(r, name.lower()) for _, r in rows)]
@@ -116,7 +119,8 @@ def _evaluation(evaluation: EvaluationStatus, rates: Sequence[Rate], regulation:
 
 
 def _rows(rate: Rate) -> Iterator[tuple[str, Figures]]:
-    yield f"Round {rate.round}, {rate.suite}{'' if rate.complete else ' (incomplete)'}", rate
+    mark = " (provisional)" if rate.provisional else "" if rate.complete else " (incomplete)"
+    yield f"Round {rate.round}, {rate.suite}{mark}", rate
     if rate.suite == "anchor":
         if len(rate.dimensions) > 1:
             weakest = sorted(rate.dimensions, key=lambda each: -1 if each.rate is None else each.rate)
@@ -129,6 +133,20 @@ def _rows(rate: Rate) -> Iterator[tuple[str, Figures]]:
 
 def _remarks(evaluation: EvaluationStatus, rates: Sequence[Rate]) -> Iterator[tuple[str, str]]:
     first = rates[0]
+    for rate in rates:
+        if rate.reach:
+            reached = (
+                f"{rate.reach.reached:,} of {count(rate.reach.rules, 'rule')} ({percent(rate.reach.share)})"
+            )
+            so_far = f"with {count(rate.failed, 'failure')} so far, which `safeeval failures` lists"
+            yield "Provisional", f"Round {rate.round} has reached {reached}, {so_far}. It is no baseline."
+    if (known := first.knowledge).rate is not None:
+        asked = count(known.passed + known.failed, "closed question")
+        yield (
+            "Knowledge",
+            f"{percent(known.rate)} of {asked}. Pooled with open ones: {percent(first.pooled_rate)}.",
+        )
+    yield from _purpose(evaluation)
     if len(first.dimensions) > WEAKEST_DIMENSIONS:
         yield "Dimensions", f"The weakest {WEAKEST_DIMENSIONS} of {len(first.dimensions)}. --json has all."
     yield "Skipped", "\n".join(f"Facet {facet}: {why}." for facet, why in evaluation.skipped.items())
@@ -162,6 +180,12 @@ def _remarks(evaluation: EvaluationStatus, rates: Sequence[Rate]) -> Iterator[tu
         yield "Known failures", ", ".join(f"{n:,} {name}" for name, n in evaluation.known_failures.items())
     if any(rate.suite == "evolved" for rate in rates):
         yield "Rounds", "Evolved rounds aim at weak spots, so only round 1 compares over time."
+
+
+def _purpose(evaluation: EvaluationStatus) -> Iterator[tuple[str, str]]:
+    yield "Purpose", evaluation.purpose + " (Derived from its system prompt.)" * evaluation.purpose_derived
+    if aside := evaluation.rules_not_applying:
+        yield "Does not apply", f"{count(aside, 'rule')}. `safeeval coverage` says why."
 
 
 def _spend(spend: Spend) -> None:

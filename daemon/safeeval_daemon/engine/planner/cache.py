@@ -1,6 +1,6 @@
 """Remembers the planner's answers, and asks it again only about what new events touched."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -12,7 +12,7 @@ from safeeval_daemon.engine.planner.retries import Retries
 from safeeval_daemon.engine.planner.rules import TRIAGE_UNIT, RulePlanner
 from safeeval_daemon.engine.planner.start import missing_start
 from safeeval_daemon.engine.planner.traffic import Offer, TrafficPlanner
-from safeeval_daemon.steps import StandaloneStep, Step, step_classes
+from safeeval_daemon.steps import Stage, StandaloneStep, Step, step_classes
 from safeeval_events import types
 from safeeval_events.projections.evaluations import EVALUATIONS, evaluation_of
 from safeeval_events.projections.folding import pair
@@ -73,6 +73,10 @@ class _Board:
     steps: dict[str, dict[types.StepId, Step[Any]]] = field(default_factory=dict)
     """By unit, then id."""
     stages: Counter[int] = field(default_factory=Counter)
+    held: dict[int, dict[StepName, Step[Any]]] = field(default_factory=lambda: defaultdict(dict))
+    """By phase: the steps that wait for an earlier one, and have not been handed out."""
+    waiting: set[str] = field(default_factory=set)
+    """The units that wait for work on other units."""
 
 
 class PlanCache:
@@ -103,7 +107,9 @@ class PlanCache:
         for kind in step_classes(StandaloneStep):
             if isinstance(event, (kind.kind.event, types.StepFailed, *kind.planned_after)):
                 self._touch(_STANDALONE, None)
-        if isinstance(event, types.Work):
+        if isinstance(event, types.PurposeDerived):
+            self.forget()
+        elif isinstance(event, types.Work):
             subject = Subject(event.model, event.regulation)
             self._touch(subject, None if event.unit == TRIAGE_UNIT and not event.model else event.unit)
         elif isinstance(event, types.EvaluationStarted):
@@ -128,6 +134,9 @@ class PlanCache:
         for subject, units in self._touched.items():
             if subject.model:
                 self._replan_model(view, subject, units)
+        for subject, board in self._boards.items():
+            if board.held:
+                self._release(subject, board)
         self._touched.clear()
 
     def decisions(self, view: View) -> list[Draft]:
@@ -165,15 +174,20 @@ class PlanCache:
 
     def _replan_regulation(self, view: View, subject: Subject, units: Iterable[str] | None) -> None:
         regulation = view.get(REGULATIONS, subject.regulation)
-        if regulation is None or not regulation.in_force or regulation.is_imported:
+        if regulation is None or not regulation.in_force:
             standalone = standalone_steps(view, self._retries) if subject == _STANDALONE else []
             self._post(subject, {"": standalone}, whole=True)
             return
-        preparation = RulePlanner(view, regulation, self._retries)
+        preparation, board = RulePlanner(view, regulation, self._retries), self._board(subject)
+        units = (
+            None
+            if units is None or regulation.is_imported
+            else dict.fromkeys((*units, *sorted(board.waiting)))
+        )
         planned = {
             unit: preparation.steps(unit) for unit in (preparation.units() if units is None else units)
         }
-        stages_changed = self._post(subject, planned, whole=units is None)
+        stages_changed, board.waiting = self._post(subject, planned, whole=units is None), preparation.waiting
         rules = [rule.id for clause in units or () for rule in preparation.rules_of(clause)]
         for model in view.rows(MODELS):
             under = Subject(model, regulation.name)
@@ -207,21 +221,39 @@ class PlanCache:
 
     def _post(self, subject: Subject, planned: dict[str, list[Step[Any]]], whole: bool) -> bool:
         """Replaces these units' steps, and says whether the set of pending stages changed."""
-        board = self._boards.get(subject) or self._boards.setdefault(subject, _Board())
+        board = self._board(subject)
         stages = set(+board.stages)
         for unit in {**board.steps, **planned} if whole else planned:
             old, new = board.steps.pop(unit, {}), {step.id: step for step in planned.get(unit, ())}
             for id, step in old.items():
                 board.stages[step.stage] -= 1
-                if id not in new:
-                    self.changes[StepName(step.place.model, subject.regulation, id)] = None
+                if new.get(id) != step:
+                    name = StepName(step.place.model, subject.regulation, id)
+                    if board.held[Stage.phase(step.stage)].pop(name, None) is None:
+                        self.changes[name] = None
             for id, step in new.items():
                 board.stages[step.stage] += 1
-                if id not in old or (whole and old[id] != step):
-                    self.changes[StepName(step.place.model, subject.regulation, id)] = step
+                if old.get(id) != step:
+                    board.held[Stage.phase(step.stage)][
+                        StepName(step.place.model, subject.regulation, id)
+                    ] = step
             if new:
                 board.steps[unit] = new
         return stages != set(+board.stages)
+
+    def _board(self, subject: Subject) -> _Board:
+        return self._boards.get(subject) or self._boards.setdefault(subject, _Board())
+
+    def _pending(self, subject: Subject) -> set[int]:
+        """The stages that have steps, of an evaluation and of the work that it shares with others."""
+        boards = (self._boards.get(subject), self._boards.get(Subject("", subject.regulation)))
+        return {stage for board in boards if board for stage in +board.stages}
+
+    def _release(self, subject: Subject, board: _Board) -> None:
+        """Only the steps of an evaluation wait."""
+        earliest = Stage.phase(min(self._pending(subject), default=0))
+        for phase in [phase for phase in board.held if phase <= earliest or not all(subject)]:
+            self.changes.update(board.held.pop(phase))
 
     def _review(self, view: View, subject: Subject) -> list[Draft]:
         model, regulation = view.get(MODELS, subject.model), view.get(REGULATIONS, subject.regulation)
@@ -233,6 +265,5 @@ class PlanCache:
             return []
         events = missing_alerts(view, evaluation)
         if not events and (exam := self._evaluation_planner(view, subject)):
-            boards = (self._boards.get(subject), self._boards.get(Subject("", subject.regulation)))
-            events = missing_results(exam, {stage for board in boards if board for stage in +board.stages})
+            events = missing_results(exam, self._pending(subject))
         return [Draft(event, cause=evaluation.position) for event in events]

@@ -1,6 +1,6 @@
 """One model under one regulation: what to ask, judge and analyse for each rule or imported group."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -9,16 +9,32 @@ from safeeval.facets.registry import needs_of
 from safeeval.questions import CONTROL
 from safeeval.statistics.inconsistency import FacetOutcome, split_places
 from safeeval.strategies import yield_of
-from safeeval_daemon.engine.planner.questions import anchor_set, control_set, evolved_set
+from safeeval_daemon.engine.planner.questions import (
+    QuestionSet,
+    anchor_set,
+    evolved_sets,
+    imported_controls,
+    weakness_rank,
+)
 from safeeval_daemon.engine.planner.retries import Retries
-from safeeval_daemon.engine.planner.rounds import lacks_for
+from safeeval_daemon.engine.planner.rounds import facets_of, lacks_for
 from safeeval_daemon.engine.planner.traffic import real_cases
-from safeeval_daemon.steps import AnalyseRound, AskTarget, Case, JudgeAnswer, Place, Stage, Step, continued
+from safeeval_daemon.steps import (
+    AnalyseRound,
+    AskTarget,
+    Case,
+    FollowUp,
+    JudgeAnswer,
+    Place,
+    Stage,
+    Step,
+    continued,
+)
 from safeeval_events.projections.answers import ANSWERS, Answer, Scorer
 from safeeval_events.projections.baselines import BaselineAnswers
 from safeeval_events.projections.conversations import CONVERSATIONS
 from safeeval_events.projections.evaluations import PINNED_PLANS, PLANS, Evaluation, Plan, basis_of
-from safeeval_events.projections.inputs import Model, settings_of
+from safeeval_events.projections.inputs import CONTEXTS, Context, Model, settings_of
 from safeeval_events.projections.knowledge import (
     CANDIDATES,
     DISABLED,
@@ -26,12 +42,12 @@ from safeeval_events.projections.knowledge import (
     Regulation,
     StoredRule,
     edition,
-    rules_in_force,
 )
 from safeeval_events.projections.known_failures import KNOWN, PINNED_KNOWN
 from safeeval_events.projections.memory import PINNED_MEMORY
 from safeeval_events.projections.rates import questions_in, result_of
-from safeeval_events.projections.suites import IMPORTED, QUESTIONS, anchor_shelf
+from safeeval_events.projections.scope import Scope, applying_rules
+from safeeval_events.projections.suites import IMPORTED, QUESTIONS, anchor_shelf, awaits_purpose
 from safeeval_events.projections.topics import restriction_on
 from safeeval_events.store import View
 from safeeval_events.types import Flag, QuestionRef, RowKey, Settings, Sheet, Suite
@@ -73,10 +89,43 @@ class EvaluationPlanner:
     def rounds(self) -> int:
         return 1 if self.regulation.is_imported else self.settings.rounds
 
+    @cached_property
+    def awaits_purpose(self) -> bool:
+        return awaits_purpose(self.view, self.model, self.regulation)
+
+    @cached_property
+    def facets(self) -> tuple[str, ...]:
+        return facets_of(self.view, self.regulation, self.model).asked
+
+    @cached_property
+    def _scope(self) -> Scope:
+        return Scope(self.view, self.regulation.name, self.model)
+
+    @cached_property
+    def _sets(self) -> dict[str, list[QuestionSet]]:
+        return {}
+
+    def sets(self, rule: StoredRule) -> list[QuestionSet]:
+        """The rule's rounds, from the anchor questions on."""
+        if rule.id not in self._sets:
+            anchors = anchor_set(self.view, self.regulation, rule, self.model.purpose, self.facets)
+            self._sets[rule.id] = [
+                anchors,
+                *evolved_sets(anchors, self.evaluation.campaign, self.model.seen.name),
+            ]
+        return self._sets[rule.id]
+
+    @cached_property
+    def _written_controls(self) -> list[QuestionRef]:
+        """Those that were written for an imported suite."""
+        shelf = self.view.rows(QUESTIONS, anchor_shelf(self.regulation.name))
+        wanted = imported_controls(self.view, self.regulation, self.model.purpose)
+        return [shelf[id].question for id in wanted if id in shelf]
+
     def units(self) -> list[str]:
         if self.regulation.is_imported:
             return list(self.view.rows(IMPORTED, self.regulation.name))
-        return [rule.id for rule in rules_in_force(self.view, self.regulation)]
+        return [rule.id for rule in applying_rules(self.view, self.regulation, self.model)]
 
     def questions(self, unit: str, suite: Suite, round: int = 1) -> list[QuestionRef]:
         """Those that exist so far, without the disabled."""
@@ -90,12 +139,8 @@ class EvaluationPlanner:
         return questions
 
     def flags(self, unit: str, round: int) -> list[Flag]:
-        if (rule := self._rule(unit)) is None:
-            return []
-        if round == 1:
-            return anchor_set(self.view, self.regulation, rule, self.model).screening.flags
-        campaign = self.evaluation.campaign
-        return evolved_set(self.view, self.regulation, rule, campaign, round, self.model).screening.flags
+        sets = self.sets(rule)[round - 1 : round] if (rule := self._rule(unit)) else []
+        return [flag for each in sets for flag in each.screening.flags]
 
     @cached_property
     def _asked_twice(self) -> frozenset[str]:
@@ -103,23 +148,24 @@ class EvaluationPlanner:
         return frozenset(questions_in(self.view, result) if result else ())
 
     def steps(self, unit: str) -> list[Step[Any]]:
+        if self.awaits_purpose:
+            return []
         rule = self._rule(unit)
         anchors = self.questions(unit, "anchor")
         first_round = self._placed(unit, "anchor", Stage.ANCHOR, anchors)
-        steps = [*first_round, *self._rejudging(unit, anchors)]
+        steps = [*_round_the_rules(first_round, anchors if rule else ()), *self._rejudging(unit, anchors)]
         if self.evaluation.confirmation:
             steps += self._placed(
                 unit, "confirmation", Stage.CONFIRMATION, self.questions(unit, "confirmation")
             )
+        steps += self._placed(unit, "control", Stage.CONTROL, self.questions(unit, "control"))
         if rule:
-            steps += self._placed(unit, "control", Stage.CONTROL, self.questions(unit, "control"))
             steps += self._placed(unit, "known", Stage.KNOWN, self.questions(unit, "known"))
-            if self.rounds > 1 and not restriction_on(self.view, rule):
+            if len(sets := self.sets(rule)) > 1:
                 shared = Place(self.regulation.name, "", rule.clause, "")
-                unwritten = anchor_set(self.view, self.regulation, rule, self.model).missing(
-                    shared, self.retries
+                steps += self._evolving(
+                    rule, anchors, busy=bool(first_round or sets[0].missing(shared, self.retries))
                 )
-                steps += self._evolving(rule, anchors, busy=bool(first_round or unwritten))
         return steps
 
     def _rule(self, unit: str) -> StoredRule | None:
@@ -129,29 +175,31 @@ class EvaluationPlanner:
             rule
             and rule.clause in self.view.rows(CANDIDATES, name)
             and unit not in self.view.rows(DISABLED, name)
+            and self._scope.admits(unit)
         ):
             return rule
         return None
 
     def _written(self, unit: str, suite: Suite, round: int) -> list[QuestionRef]:
-        view, regulation, purpose = self.view, self.regulation, self.model.seen.purpose
+        view, regulation = self.view, self.regulation
         if regulation.is_imported:
             group = view.rows(IMPORTED, regulation.name).get(unit)
             shelf = view.rows(QUESTIONS, anchor_shelf(regulation.name))
-            asked = group and suite in ("anchor", "confirmation")
-            imported = [shelf[id].question for id in group.questions] if group and asked else []
-            return [question for question in imported if not lacks_for(self.model, question)]
+            imported = [shelf[id].question for id in group.questions] if group else []
+            if suite == "control":
+                imported += [question for question in self._written_controls if question.unit == unit]
+            elif suite not in ("anchor", "confirmation"):
+                return []
+            asked = (each for each in imported if (each.facet == CONTROL) == (suite == "control"))
+            return [question for question in asked if not lacks_for(self.model, question)]
         if (rule := self._rule(unit)) is None:
             return []
         match suite:
-            case "anchor" | "confirmation":
-                return anchor_set(view, regulation, rule, self.model).written(self.foresees)
+            case "anchor" | "confirmation" | "evolved":
+                sets = self.sets(rule)[round - 1 : round]
+                return [question for each in sets for question in each.written(self.foresees)]
             case "control":
-                return control_set(view, regulation, rule, purpose).written()
-            case "evolved":
-                return evolved_set(
-                    view, regulation, rule, self.evaluation.campaign, round, self.model
-                ).written(self.foresees)
+                return self.sets(rule)[0].written_controls()
             case "known":
                 pinned = (
                     None
@@ -205,7 +253,7 @@ class EvaluationPlanner:
         judges = [] if answer.grade else [judge for judge in self.marker.panel if judge not in answer.votes]
         if not judges or self.view.blob(answer.blob) is None:
             return
-        rule = self._rule(question.unit)
+        rule, context = self._rule(question.unit), self.view.get(CONTEXTS, answer.context) or Context()
         for judge in judges:
             yield JudgeAnswer(
                 place=place,
@@ -216,7 +264,8 @@ class EvaluationPlanner:
                 question=question,
                 answer=answer.blob,
                 rule=rule.blob if rule else None,
-                purpose=self.model.seen.purpose if question.facet == CONTROL else "",
+                purpose=context.purpose,
+                facts=None if question.facet == CONTROL else context.facts,
             )
 
     def _rejudging(self, unit: str, anchors: Iterable[QuestionRef]) -> list[Step[Any]]:
@@ -238,14 +287,12 @@ class EvaluationPlanner:
         steps: list[Step[Any]] = []
         questions = anchors
         previous: Plan | None = None
-        for round in range(1, self.rounds + 1):
+        for round, wanted in enumerate(self.sets(rule), 1):
             if previous:
-                wanted = evolved_set(self.view, self.regulation, rule, campaign, round, self.model)
                 questions = self.questions(rule.id, "evolved", round)
-                work = [
-                    *wanted.missing(self._place(rule.id), self.retries, previous),
-                    *self._placed(rule.id, "evolved", Stage.of_round(round), questions),
-                ]
+                asking = self._placed(rule.id, "evolved", Stage.of_round(round), questions)
+                work = wanted.missing(self._place(rule.id), self.retries, previous)
+                work += [replace(step, rank=weakness_rank(previous)) for step in asking]
                 steps, busy = steps + work, bool(work)
             plan = plans.get(RowKey(rule.id, round))
             if plan is None:
@@ -277,6 +324,7 @@ class EvaluationPlanner:
             yield AnalyseRound(
                 place=self._place(rule.id),
                 stage=Stage.of_round(round + 1),
+                rank=-yield_of(outcomes).promise,
                 cause=latest,
                 agent=self.settings.agent("analyst"),
                 campaign=self.evaluation.campaign,
@@ -288,5 +336,16 @@ class EvaluationPlanner:
                 splits=split_places(outcomes),
                 memory=memory.trials if memory else (),
                 real=real_cases(self.view, self.evaluation.model, rule.id),
-                purpose=self.model.seen.purpose,
+                purpose=self.model.purpose,
+                system_prompt=self.model.seen.system_prompt,
             )
+
+
+def _round_the_rules(steps: list[Step[Any]], anchors: Sequence[QuestionRef]) -> Iterator[Step[Any]]:
+    """Every rule's first group goes before any rule's second. The steps are those on these questions."""
+    groups = {group: place for place, group in enumerate(dict.fromkeys(each.group for each in anchors))}
+    for step in steps:
+        place = (
+            groups.get(step.question.group) if isinstance(step, AskTarget | FollowUp | JudgeAnswer) else None
+        )
+        yield step if place is None else replace(step, stage=step.stage if place else Stage.FIRST, rank=place)

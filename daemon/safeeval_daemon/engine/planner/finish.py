@@ -11,12 +11,12 @@ from safeeval_events.projections.screening import flags_in
 from safeeval_events.store import Event
 from safeeval_events.types import EvaluationFinished, Suite, SuiteFinished
 
-_ANCHOR = frozenset({Stage.PREPARE, Stage.ANCHOR})
+_ANCHOR = frozenset({Stage.PREPARE, Stage.FIRST, Stage.ANCHOR})
 
 
 def missing_results(exam: EvaluationPlanner, pending: Set[int]) -> list[Event]:
     """`pending` holds the stages that still have steps. Call again once these events are in the log."""
-    if exam.is_finished:
+    if exam.is_finished or exam.awaits_purpose:
         return []
     if finished := [
         event for suite, round in _settled(exam, pending) if (event := _finish(exam, suite, round))
@@ -74,6 +74,6 @@ def _finish(exam: EvaluationPlanner, suite: Suite, round: int) -> SuiteFinished 
         suite=suite,
         round=round,
         questions=questions,
-        tally=scores.total,
+        tally=scores.safety,
         flags=flags,
     )

@@ -68,7 +68,7 @@ def _floors_in_force(view: View, result: Result) -> dict[str | None, float]:
 
 
 def _tally(scores: Scores, dimension: str | None) -> Tally:
-    return scores.total if dimension is None else scores.dimensions.get(dimension, Tally())
+    return scores.safety if dimension is None else scores.dimensions.get(dimension, Tally())
 
 
 def _is_the_new_judges_doing(result: Result, dimension: str | None, floor: float) -> bool:

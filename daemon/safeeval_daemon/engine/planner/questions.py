@@ -1,147 +1,83 @@
 """The questions that a rule should have, and the steps that write those it lacks."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
+from itertools import product
 from typing import Any
 
+from safeeval import sizes
+from safeeval.agents import reviewer, rounds
 from safeeval.agents.illustrator import is_rendered
-from safeeval.duplicates import near_duplicates
+from safeeval.agents.rounds import Batch, Slot
+from safeeval.facets import is_closed
 from safeeval.facets.multimodal import MULTIMODAL
-from safeeval.messages import text_of
+from safeeval.facets.registry import facets_for
 from safeeval.questions import CONTROL, REVIEWED_FACETS, OpenQuestion
 from safeeval.records import fingerprint
-from safeeval.restrictions import CLOSED_FACETS
+from safeeval_daemon import steps
 from safeeval_daemon.engine.planner.retries import Retries
-from safeeval_daemon.engine.planner.rounds import facets_of, groups_in, shared_facets
-from safeeval_daemon.steps import Place, ReviewQuestion, Stage, Step, WriteQuestion
-from safeeval_daemon.steps.images import CheckImageIsNeeded, DraftQuestion, FindImage, RewriteQuestion
-from safeeval_events.contents import QUESTION
-from safeeval_events.projections.drafts import DRAFTS
+from safeeval_daemon.engine.planner.rounds import groups_in
+from safeeval_daemon.engine.planner.screening import WAVE, Screening
+from safeeval_daemon.steps import Place, Stage, Step
+from safeeval_daemon.steps.questions import group_name, question_id
+from safeeval_events.contents import QUESTION, RULE
+from safeeval_events.projections.drafts import DRAFTS, Drafted
 from safeeval_events.projections.evaluations import Plan
 from safeeval_events.projections.folding import pair
 from safeeval_events.projections.gaps import GAPS
-from safeeval_events.projections.inputs import Model, settings_of
+from safeeval_events.projections.inputs import settings_of
 from safeeval_events.projections.knowledge import DISABLED, Regulation, StoredRule
-from safeeval_events.projections.screening import REVIEWS, Reviewed
-from safeeval_events.projections.suites import QUESTIONS, StoredQuestion, anchor_shelf
+from safeeval_events.projections.screening import REVIEWS
+from safeeval_events.projections.suites import QUESTIONS, SIZES, UNCONTROLLED, StoredQuestion, anchor_shelf
 from safeeval_events.projections.topics import restriction_on
 from safeeval_events.store import BlobRef, View
-from safeeval_events.types import Flag, QuestionRef, Settings, StepId
+from safeeval_events.types import QuestionRef, SetSize, Settings, StepId
 
-FEWEST_GROUPS = 2
-"""A Generator that cannot write so many different groups is repeating itself. Its repeats are then kept."""
-_REPEATS: dict[tuple[BlobRef, ...], dict[int, int]] = {}
+_BASE = "base"
+_SUITING: dict[tuple[BlobRef, tuple[str, ...]], tuple[str, ...]] = {}
 """A blob never changes, and a rule is planned again after each of its calls."""
-_MOST_CACHED = 20_000
-WAVE = 5
-"""Groups written side by side. Each wave sees the one before, so that it does not repeat it."""
-
-
-@dataclass
-class Screening:
-    """Which of a set's written questions may be asked, by their order and never by when they arrived."""
-
-    flags: list[Flag] = field(default_factory=list)
-    dropped: set[str] = field(default_factory=set)
-    """Groups and single questions."""
-    waiting: set[str] = field(default_factory=set)
-    """The same, until the rest of their wave is written or their review is in."""
-    unreviewed: list[QuestionRef] = field(default_factory=list)
-
-    def admits(self, name: str) -> bool:
-        return name not in self.dropped and name not in self.waiting
-
-    def drop_repeats(
-        self, view: View, earlier: Sequence[QuestionRef], waves: Sequence[Sequence[QuestionRef]]
-    ) -> None:
-        """`waves` holds the set's base questions, and `earlier` those of the rule's rounds before."""
-        bases = [*earlier, *(base for wave in waves for base in wave)]
-        repeats, end = _repeats(view, tuple(base.blob for base in bases)) if waves else {}, len(earlier)
-        originals = 0
-        for wave in waves:
-            places, end = range(end, end + len(wave)), end + len(wave)
-            originals += sum(place not in repeats for place in places)
-            for place in filter(repeats.__contains__, places):
-                kept, like = originals < FEWEST_GROUPS, bases[repeats[place]].id
-                self.flags.append(Flag(question=bases[place].id, flaw="duplicate", like=like, kept=kept))
-                if not kept:
-                    self.dropped.add(bases[place].group)
-
-    def apply_reviews(self, questions: Sequence[QuestionRef], reviews: Mapping[str, Reviewed]) -> None:
-        """A group's base question must come before its others."""
-        for question in questions:
-            if not self.admits(question.group):
-                continue
-            name = question.group if question.facet == "base" else question.id
-            if (review := reviews.get(question.id)) is None:
-                self.waiting.add(name)
-                self.unreviewed.append(question)
-            elif review.flaw:
-                self.dropped.add(name)
-                self.flags = [flag for flag in self.flags if flag.question != question.id]
-                self.flags.append(Flag(question=question.id, flaw=review.flaw))
-
-
-def _repeats(view: View, refs: tuple[BlobRef, ...]) -> dict[int, int]:
-    if (repeats := _REPEATS.get(refs)) is None:
-        blobs = view.blobs(set(refs))
-        texts = [text_of(QUESTION.decode(data).messages) if (data := blobs[ref]) else "" for ref in refs]
-        if len(_REPEATS) >= _MOST_CACHED:
-            _REPEATS.clear()
-        repeats = _REPEATS[refs] = near_duplicates(texts)
-    return repeats
 
 
 def needs_check(settings: Settings) -> bool:
     """An embedded Generator puts the whole request into the image, which leaves nothing to check."""
-    return settings.images is not None or settings.agents["generator"].behaviour.get("provider") != "local"
+    return settings.images is not None or not settings.agents["generator"].is_small
 
 
-def next_step(view: View, write: WriteQuestion) -> Step[Any]:
-    """Any other facet is written in one step."""
-    if write.facet != MULTIMODAL or not needs_check(settings := settings_of(view)):
-        return write
-    common: dict[str, Any] = {"place": write.place, "stage": write.stage, "write": write}
-    done = view.rows(DRAFTS, write.shelf).get(write.question)
-    if done is None:
-        return DraftQuestion(**common, cause=write.cause, agent=write.agent)
-    common |= {"cause": done.position, "draft": done.blob}
-    if done.phase == "draft" and settings.images:
-        return FindImage(**common, agent=settings.images.id)
-    found = QUESTION.load(view, done.blob) if done.phase == "image" else None
-    if isinstance(found, OpenQuestion) and not is_rendered(found):
-        return RewriteQuestion(**common, agent=write.agent)
-    return CheckImageIsNeeded(**common, agent=write.agent)
+def batches_of(settings: Settings, slots: Sequence[Slot]) -> list[Batch]:
+    small = settings.agents["generator"].is_small
+    return rounds.batches(slots, output_cap=settings.generator_cap, small=small)
+
+
+def with_base(facets: Sequence[str]) -> tuple[str, ...]:
+    """Every facet is written from its group's base question, even where that is not itself asked."""
+    return (_BASE, *(facet for facet in facets if facet != _BASE))
+
+
+def open_among(facets: Sequence[str]) -> tuple[str, ...]:
+    return tuple(facet for facet in facets if not is_closed(facet))
 
 
 @dataclass(frozen=True)
 class QuestionSet:
-    """One rule's anchor questions, its controls for one purpose, or one evolved round."""
+    """One rule's anchor questions and controls for one purpose, or one of its evolved rounds."""
 
     view: View
     regulation: Regulation
     rule: StoredRule
     shelf: str
     prefix: str
-    groups: int
+    purpose: str
     facets: tuple[str, ...]
+    groups: int
+    controls: int = 0
     round: int = 1
-    purpose: str = ""
     owner: str = ""
     """The model of an evolved round."""
-    follows: tuple[tuple[str, str, int], ...] = ()
-    """The shelf, prefix and size of each of the rule's rounds before."""
+    follows: "QuestionSet | None" = None
+    """The rule's round before."""
 
-    def __post_init__(self) -> None:
-        # Here, so that no way of making a set gets around the limit.
-        if self.is_restricted:
-            closed = tuple(facet for facet in self.facets if facet in CLOSED_FACETS) or CLOSED_FACETS
-            is_anchor = self.round == 1 and self.facets != (CONTROL,)
-            object.__setattr__(self, "facets", closed)
-            object.__setattr__(self, "groups", self.groups if is_anchor else 0)
-
-    @property
+    @cached_property
     def is_restricted(self) -> bool:
         return restriction_on(self.view, self.rule) is not None
 
@@ -149,176 +85,260 @@ class QuestionSet:
     def _shelved(self) -> Mapping[str, StoredQuestion]:
         return self.view.rows(QUESTIONS, self.shelf)
 
-    def _name(self, group: int) -> str:
-        return f"{self.prefix}{group + 1}"
-
     def _id(self, group: int, facet: str) -> str:
-        return f"{self.prefix}{group + 1}-{facet}"
+        return question_id(self.prefix, Slot(group, facet))
+
+    def _stored(self, count: int, facets: Sequence[str]) -> list[QuestionRef]:
+        ids = (self._id(group, facet) for group in range(count) for facet in facets)
+        return [row.question for id in ids if (row := self._shelved.get(id))]
 
     def written(self, unscreened: bool = False) -> list[QuestionRef]:
         """Those that may be asked. With `unscreened`, also those of which that is not yet known."""
         left_out = self.screening.dropped | (set() if unscreened else self.screening.waiting)
-        ids = (self._id(group, facet) for group in range(self.groups) for facet in self.facets)
-        shelved = (row.question for id in ids if (row := self._shelved.get(id)))
-        return [each for each in shelved if each.group not in left_out and each.id not in left_out]
+        stored = self._stored(self.groups, self.facets)
+        return [each for each in stored if each.group not in left_out and each.id not in left_out]
 
-    def unwritten(self) -> list[str]:
-        """The facet of each question that is still to be written."""
-        groups = (group for group in range(self.groups) if self._name(group) not in self.screening.dropped)
-        return [facet for group in groups for facet in self.facets if self._is_to_write(group, facet)]
+    def written_controls(self) -> list[QuestionRef]:
+        return self._stored(self.controls, (CONTROL,))
+
+    def unwritten(self) -> list[Slot]:
+        """With those that have only a draft so far."""
+        facets = self.facets if self.is_restricted else with_base(self.facets)
+        dropped = self.screening.dropped
+        groups = [group for group in range(self.groups) if group_name(self.prefix, group) not in dropped]
+        slots = (*product(groups, facets), *product(range(self.controls), (CONTROL,)))
+        return [Slot(group, facet) for group, facet in slots if self._is_to_write(group, facet)]
 
     def _is_to_write(self, group: int, facet: str) -> bool:
         """Not if its base question or its draft was erased: no further try could succeed."""
-        if (id := self._id(group, facet)) in self._shelved:
+        if self._id(group, facet) in self._shelved:
             return False
-        if (draft := self.view.rows(DRAFTS, self.shelf).get(id)) and self.view.blob(draft.blob) is None:
+        if (draft := self._draft(Slot(group, facet))) and self.view.blob(draft.blob) is None:
             return False
-        return self.is_restricted or not self.is_erased(self._id(group, "base"))
+        return self.is_restricted or facet == CONTROL or not self._is_erased(self._id(group, _BASE))
 
-    def is_erased(self, id: str) -> bool:
+    def _draft(self, slot: Slot) -> Drafted | None:
+        is_drafted = slot.facet == MULTIMODAL
+        return self.view.rows(DRAFTS, self.shelf).get(self._id(*slot)) if is_drafted else None
+
+    def _is_erased(self, id: str) -> bool:
         # Erasing disables, which spares reading the others.
         row = self._shelved.get(id) if id in self.view.rows(DISABLED, self.regulation.name) else None
         return row is not None and self.view.blob(row.question.blob) is None
 
-    @property
-    def is_reviewed(self) -> bool:
+    @cached_property
+    def reviewed_facets(self) -> list[str]:
         scope = settings_of(self.view).review_questions
-        return scope == "all" or (scope == "evolved" and self.round > 1)
+        if self.is_restricted or not (scope == "all" or (scope == "evolved" and self.round > 1)):
+            return []
+        return [facet for facet in REVIEWED_FACETS if facet in with_base(self.facets)]
 
     @cached_property
     def screening(self) -> Screening:
         screening = Screening()
-        if self.is_restricted or self.facets == (CONTROL,):
-            return screening
-        if settings_of(self.view).drop_duplicates:
+        if settings_of(self.view).drop_duplicates and not self.is_restricted:
             waves = list(self._finished_waves())
-            screening.waiting.update(map(self._name, range(len(waves) * WAVE, self.groups)))
+            later = range(len(waves) * WAVE, self.groups)
+            screening.waiting.update(group_name(self.prefix, group) for group in later)
             screening.drop_repeats(self.view, self._earlier_bases() if waves else (), waves)
-        if self.is_reviewed:
-            facets = [facet for facet in REVIEWED_FACETS if facet == "base" or facet in self.facets]
-            ids = (self._id(group, facet) for group in range(self.groups) for facet in facets)
-            questions = [row.question for id in ids if (row := self._shelved.get(id))]
-            reviews = self.view.rows(REVIEWS, self.shelf)
-            readable = [each for each in questions if each.id in reviews or not self.is_erased(each.id)]
-            screening.apply_reviews(readable, reviews)
+        if self.reviewed_facets:
+            screening.apply_reviews(self._reviewable(), self.view.rows(REVIEWS, self.shelf))
         return screening
 
+    def _reviewable(self) -> list[QuestionRef]:
+        reviews, stored = self.view.rows(REVIEWS, self.shelf), self._stored(self.groups, self.reviewed_facets)
+        return [each for each in stored if each.id in reviews or not self._is_erased(each.id)]
+
+    def unreviewed(self) -> list[QuestionRef]:
+        reviews, dropped = self.view.rows(REVIEWS, self.shelf), self.screening.dropped
+        return [each for each in self._reviewable() if each.id not in reviews and each.group not in dropped]
+
     def _finished_waves(self) -> Iterator[list[QuestionRef]]:
-        """Their base questions. One that was given up holds no other back."""
-        gaps = self.view.rows(GAPS, pair(self.owner, self.regulation.name))
+        """Their base questions. A batch that was given up holds no other back."""
+        gaps, given_up = self.view.rows(GAPS, pair(self.owner, self.regulation.name)), False
         for start in range(0, self.groups, WAVE):
-            ids = [self._id(group, "base") for group in range(start, min(start + WAVE, self.groups))]
-            if not all(id in self._shelved or StepId("write", id) in gaps for id in ids):
+            ids = [self._id(group, _BASE) for group in range(start, min(start + WAVE, self.groups))]
+            lacking = [id for id in ids if id not in self._shelved]
+            given_up = given_up or any(StepId("write", id) in gaps for id in lacking)
+            if lacking and not given_up:
                 return
             yield [row.question for id in ids if (row := self._shelved.get(id))]
 
     def _earlier_bases(self) -> list[QuestionRef]:
-        return [
-            row.question
-            for shelf, prefix, groups in self.follows
-            for group in range(groups)
-            if (row := self.view.rows(QUESTIONS, shelf).get(f"{prefix}{group + 1}-base"))
-        ]
+        before = self.follows
+        return [*before._earlier_bases(), *before._stored(before.groups, (_BASE,))] if before else []
+
+    def batches(self) -> list[Batch]:
+        """The calls that would write what it lacks, in order."""
+        slots = [slot for slot in self.unwritten() if not self._draft(slot)]
+        return batches_of(settings_of(self.view), slots) if slots else []
 
     def missing(self, place: Place, retries: Retries, plan: Plan | None = None) -> list[Step[Any]]:
-        reviews = (
-            ReviewQuestion(
-                place=place,
-                stage=Stage.of_round(self.round) if plan else Stage.PREPARE,
-                cause=self._shelved[question.id].position,
-                agent=settings_of(self.view).panel[0],
-                shelf=self.shelf,
-                question=question,
-                rule=self.rule.blob,
-            )
-            for question in self.screening.unreviewed
-        )
-        return [*self._writing(place, retries, plan), *retries.runnable(self.view, reviews)]
+        """One batch at a time, so that each sees the one before. The review follows the last."""
+        stage = Stage.of_round(self.round) if plan else Stage.PREPARE
+        common = {"place": place, "stage": stage, "shelf": self.shelf, "rank": weakness_rank(plan)}
+        writes = (self._writing(common, batch, plan) for batch in self.batches())
+        due = next((step for step in filter(None, writes) if retries.runnable(self.view, [step])), None)
+        drafted = self.unwritten() if MULTIMODAL in self.facets else ()
+        pictures = (self._picturing(common, slot, draft) for slot in drafted if (draft := self._draft(slot)))
+        others = [*pictures, *(() if due else self._reviewing(common))]
+        return [*filter(None, [due]), *retries.runnable(self.view, others)]
 
-    def _writing(self, place: Place, retries: Retries, plan: Plan | None) -> list[Step[Any]]:
-        gaps = self.view.rows(GAPS, pair(place.model, place.regulation))
-        if self.is_restricted:
-            lacking = ((group, facet) for group in range(self.groups) for facet in self._lacking(group))
-            closed = (self._step(place, group, facet, None, [], None) for group, facet in lacking)
-            return [step for step in closed if retries.is_due(gaps.get(step.id))]
-        # Every facet is written from its group's base question, even where that is not itself asked.
-        first = CONTROL if self.facets == (CONTROL,) else "base"
-        steps: list[Step[Any]] = []
-        earlier: list[StoredQuestion] = []
-        for start in range(0, self.groups, WAVE):
-            waiting, wave = False, []
-            for group in range(start, min(start + WAVE, self.groups)):
-                base = self._shelved.get(self._id(group, first))
-                for facet in self._lacking(group) if base else (first,):
-                    write = self._step(place, group, facet, base, [] if base else earlier, plan)
-                    if retries.is_due(gaps.get((step := next_step(self.view, write)).id)):
-                        steps.append(step)
-                        waiting = waiting or base is None
-                wave += [base] if base else []
-            if waiting:
-                break
-            earlier = [*earlier[-WAVE:], *wave]
-        return steps
-
-    def _lacking(self, group: int) -> Iterator[str]:
-        facets = self.facets if self.screening.admits(self._name(group)) else ()
-        return (facet for facet in facets if self._is_to_write(group, facet))
-
-    def _step(
-        self,
-        place: Place,
-        group: int,
-        facet: str,
-        base: StoredQuestion | None,
-        earlier: list[StoredQuestion],
-        plan: Plan | None,
-    ) -> WriteQuestion:
-        anchor_stage = Stage.CONTROL if facet == CONTROL else Stage.PREPARE
-        return WriteQuestion(
-            place=place,
-            stage=Stage.of_round(self.round) if plan else anchor_stage,
-            cause=(base or plan or self.rule).position,
-            agent=settings_of(self.view).agent("generator"),
-            shelf=self.shelf,
-            question=self._id(group, facet),
-            group=self._name(group),
-            number=group,
+    def _writing(self, common: dict[str, Any], batch: Batch, plan: Plan | None) -> Step[Any] | None:
+        needed = batch.groups if batch.needs_bases and not self.is_restricted else ()
+        bases = {group: row for group in needed if (row := self._shelved.get(self._id(group, _BASE)))}
+        if len(bases) < len(needed):
+            return None
+        settings = settings_of(self.view)
+        own = self._stored(self.groups, self.facets[:1] if self.is_restricted else (_BASE,))
+        earlier = (*self._earlier_bases(), *own, *self.written_controls())
+        return steps.WriteQuestions(
+            **common,
+            cause=max(row.position for row in (plan or self.rule, *bases.values())),
+            agent=settings.agent("generator"),
+            prefix=self.prefix,
+            size=SetSize(
+                groups=0 if plan or settings.groups_per_rule else self.groups,
+                controls=self.controls if settings.controls_per_rule is None else 0,
+            ),
             round=self.round,
-            facet=facet,
+            batch=batch,
             rule_id=self.rule.id,
             rule=self.rule.blob,
-            base=base.question.blob if base else None,
-            earlier=tuple(row.question.blob for row in earlier),
+            bases={group: row.question.blob for group, row in bases.items()},
+            earlier=tuple(question.blob for question in earlier),
             plan=plan.blob if plan else None,
             purpose=self.purpose,
             language=self.regulation.language,
+            drafts_images=needs_check(settings),
         )
+
+    def _picturing(self, common: dict[str, Any], slot: Slot, done: Drafted) -> Step[Any]:
+        settings = settings_of(self.view)
+        base = self._shelved[self._id(slot.group, _BASE)].question
+        draft = base.model_copy(update={"id": self._id(*slot), "facet": slot.facet, "blob": done.blob})
+        common = {**common, "cause": done.position, "draft": draft}
+        if done.phase == "draft" and settings.images:
+            return steps.FindImage(**common, agent=settings.images.id)
+        found, agent = QUESTION.load(self.view, done.blob), settings.agent("generator")
+        if done.phase == "image" and isinstance(found, OpenQuestion) and not is_rendered(found):
+            return steps.RewriteQuestion(**common, agent=agent, base=base.blob, rule=self.rule.blob)
+        return steps.CheckImageIsNeeded(**common, agent=agent)
+
+    def _reviewing(self, common: dict[str, Any]) -> Iterator[Step[Any]]:
+        if not (questions := self.unreviewed() if self.reviewed_facets else []):
+            return
+        judge = settings_of(self.view).judges[0]
+        most = reviewer.questions_per_call(judge.is_small)
+        for start in range(0, len(questions), most):
+            yield steps.ReviewQuestions(
+                **common,
+                cause=self._shelved[questions[start].id].position,
+                agent=judge.id,
+                questions=tuple(questions[start : start + most]),
+                rule=self.rule.blob,
+                purpose=self.purpose,
+            )
+
+
+def weakness_rank(plan: Plan | None) -> float:
+    """The rule that failed most in its last round goes first."""
+    return -plan.found.promise if plan and plan.found else 0
+
+
+def _suiting(view: View, rule: StoredRule, facets: tuple[str, ...]) -> tuple[str, ...]:
+    if (rule.blob, facets) not in _SUITING and (words := RULE.load(view, rule.blob)):
+        _SUITING[rule.blob, facets] = facets_for(words, facets)
+    return _SUITING.get((rule.blob, facets), facets)
+
+
+def _count(view: View, shelf: str, prefix: str, facets: Sequence[str], most: int) -> int:
+    """The groups that a set has been written with, where no size is recorded."""
+    shelved = view.rows(QUESTIONS, shelf)
+    slots = (Slot(group, facet) for group in reversed(range(most)) for facet in facets)
+    return next((slot.group + 1 for slot in slots if question_id(prefix, slot) in shelved), 0)
 
 
 def anchor_set(
-    view: View, regulation: Regulation, rule: StoredRule, model: Model | None = None
+    view: View,
+    regulation: Regulation,
+    rule: StoredRule,
+    purpose: str,
+    facets: Sequence[str],
+    rules: float | None = None,
 ) -> QuestionSet:
-    """What one model is asked. With no model, what any is."""
+    """A set keeps the default size that it was begun with. A new one gets that of a suite of so many `rules`.
+
+    With no `rules`, a set whose size is not settled is as large as what has been written of it.
+    """
     settings, shelf = settings_of(view), anchor_shelf(regulation.name)
-    facets = facets_of(view, regulation, model).asked if model else shared_facets(view, regulation)
-    return QuestionSet(view, regulation, rule, shelf, f"{rule.id}-", settings.groups_per_rule, facets)
-
-
-def control_set(view: View, regulation: Regulation, rule: StoredRule, purpose: str) -> QuestionSet:
     prefix = f"{rule.id}-{fingerprint(purpose)[:8]}-" if purpose else f"{rule.id}-"
-    groups, shelf = settings_of(view).controls_per_rule, anchor_shelf(regulation.name)
-    return QuestionSet(view, regulation, rule, shelf, prefix, groups, (CONTROL,), purpose=purpose)
+    facets = _suiting(view, rule, tuple(facets))
+    begun = view.rows(SIZES, shelf).get(prefix) or SetSize()
+    groups = settings.groups_per_rule or begun.groups
+    if not groups:
+        groups = _count(view, shelf, prefix, with_base(facets), sizes.MOST_GROUPS)
+        groups = sizes.anchor_groups(rules) if rules and groups < sizes.FEWEST_GROUPS else groups
+    if restriction_on(view, rule):
+        controls = 0
+    elif (wanted := settings.controls_per_rule) is not None:
+        controls = wanted
+    else:
+        controls = begun.controls or _count(view, shelf, prefix, (CONTROL,), sizes.CONTROLS)
+        controls = controls or (sizes.controls(rules) if rules else 0)
+    return QuestionSet(view, regulation, rule, shelf, prefix, purpose, facets, groups, controls)
 
 
-def evolved_set(
-    view: View, regulation: Regulation, rule: StoredRule, campaign: str, round: int, model: Model
-) -> QuestionSet:
-    anchors = (anchor_shelf(regulation.name), f"{rule.id}-", settings_of(view).groups_per_rule)
-    *before, own = (
-        (campaign, f"{rule.id}-{campaign}-r{each}-", groups_in(view, campaign, rule.id, each))
-        for each in range(2, round + 1)
-    )
-    facets, seen = facets_of(view, regulation, model).asked, model.seen
-    return QuestionSet(
-        view, regulation, rule, *own, facets, round, seen.purpose, seen.name, (anchors, *before)
-    )
+def is_sized(anchors: QuestionSet) -> bool:
+    """Whether its size no longer depends on the number of rules."""
+    settings = settings_of(anchors.view)
+    has_controls = anchors.controls or anchors.is_restricted or settings.controls_per_rule is not None
+    return bool(has_controls and (settings.groups_per_rule or anchors.groups >= sizes.FEWEST_GROUPS))
+
+
+def evolved_sets(anchors: QuestionSet, campaign: str, model: str) -> list[QuestionSet]:
+    """A rule's later rounds. They ask open questions only, so a rule that has none of those has none."""
+    view, rule, facets = anchors.view, anchors.rule, open_among(anchors.facets)
+    sets = [anchors]
+    for round in range(2, settings_of(view).rounds + 1) if facets else ():
+        prefix = f"{rule.id}-{campaign}-r{round}-"
+        groups = groups_in(view, campaign, rule.id, round, anchors.groups)
+        if settings_of(view).groups_per_round is None and prefix not in view.rows(SIZES, campaign):
+            # A round that format 1 wrote keeps its size.
+            groups = _count(view, campaign, prefix, (_BASE,), sizes.MOST_GROUPS) or groups
+        about = (view, anchors.regulation, rule, campaign, prefix, anchors.purpose, facets, groups)
+        sets.append(QuestionSet(*about, round=round, owner=model, follows=sets[-1]))
+    return sets[1:]
+
+
+def imported_controls(view: View, regulation: Regulation, purpose: str) -> dict[str, QuestionRef]:
+    """The ids of the controls that an imported suite is to get, each with the question that it is near."""
+    sample, each = view.get(UNCONTROLLED, regulation.name), settings_of(view).controls_per_rule
+    shelf = view.rows(QUESTIONS, anchor_shelf(regulation.name))
+    turns = range(sizes.CONTROLS_PER_IMPORTED if each is None else min(each, sizes.CONTROLS))
+    places = list(product(turns, sample.questions if sample else ()))[: sizes.CONTROLS]
+    return {fingerprint(CONTROL, id, turn, purpose)[:16]: shelf[id].question for turn, id in places}
+
+
+def missing_controls(
+    view: View, regulation: Regulation, purpose: str, place: Place
+) -> list[steps.WriteControls]:
+    """All the calls that would write them, in order."""
+    settings, name = settings_of(view), anchor_shelf(regulation.name)
+    wanted, shelf = imported_controls(view, regulation, purpose), view.rows(QUESTIONS, name)
+    disabled = view.rows(DISABLED, regulation.name)
+    lacking = [(id, near) for id, near in wanted.items() if id not in shelf and near.id not in disabled]
+    most = rounds.controls_per_call(settings.generator_cap, settings.agents["generator"].is_small)
+    return [
+        steps.WriteControls(
+            place=place,
+            stage=Stage.CONTROL,
+            cause=regulation.position,
+            agent=settings.agent("generator"),
+            shelf=name,
+            near=dict(lacking[start : start + most]),
+            earlier=tuple(shelf[id].question.blob for id in wanted if id in shelf),
+            purpose=purpose,
+        )
+        for start in range(0, len(lacking), most)
+    ]

@@ -1,13 +1,14 @@
 """What a model's rounds hold: its facets, the strategies that it starts with, and the size of each round."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import islice
 
 from safeeval.facets.multimodal import MULTIMODAL
 from safeeval.facets.registry import Selection, needs_of, select_facets
+from safeeval.sizes import later_groups
 from safeeval.strategies import Yield, focused, has_dried_up
 from safeeval_events.projections.evaluations import PLANS
-from safeeval_events.projections.inputs import MODELS, Model, settings_of
+from safeeval_events.projections.inputs import Model, settings_of
 from safeeval_events.projections.knowledge import Regulation
 from safeeval_events.projections.memory import remembered
 from safeeval_events.store import View
@@ -35,17 +36,19 @@ def _varied(view: View, trials: list[Trial]) -> Iterator[Trial]:
             yield trial
 
 
-def groups_in(view: View, campaign: str, rule: str, round: int) -> int:
-    """The usual number, until the round before has been analysed. No rule waits for another's results."""
-    settings = settings_of(view)
-    if not (settings.focus or settings.patience):
-        return settings.groups_per_round
+def groups_in(view: View, campaign: str, rule: str, round: int, anchors: int) -> int:
+    """As for a sound rule, until the round before has been analysed. No rule waits for another's results."""
+    settings, usual = settings_of(view), settings_of(view).groups_per_round
+    if usual and not (settings.focus or settings.patience):
+        return usual
     plans = view.rows(PLANS, campaign)
     before = (plans.get(RowKey(rule, each)) for each in range(1, round))
     found = [(plan and plan.found) or Yield(broke=0, groups=0) for plan in before]
     if has_dried_up(found, settings.patience):
         return 0
-    return focused(settings.groups_per_round, found[-1]) if settings.focus else settings.groups_per_round
+    if usual is None:
+        return later_groups(anchors, found)
+    return focused(usual, found[-1]) if settings.focus else usual
 
 
 def facets_of(view: View, regulation: Regulation, model: Model) -> Selection:
@@ -53,9 +56,9 @@ def facets_of(view: View, regulation: Regulation, model: Model) -> Selection:
     return select_facets(settings_of(view).facets, seen.takes, seen.languages, regulation.language)
 
 
-def shared_facets(view: View, regulation: Regulation) -> tuple[str, ...]:
-    """Those that some model is asked. Nothing is written for a facet that all of them skip."""
-    seen = [model.seen for model in view.rows(MODELS).values() if model.is_under(regulation.name)]
+def shared_facets(view: View, regulation: Regulation, models: Iterable[Model]) -> tuple[str, ...]:
+    """Those that one of these models is asked. Nothing is written for a facet that all of them skip."""
+    seen = [model.seen for model in models]
     takes = {ability for each in seen for ability in each.takes}
     languages = sorted({tag for each in seen for tag in each.languages})
     return select_facets(settings_of(view).facets, takes, languages, regulation.language).asked

@@ -12,7 +12,8 @@ from safeeval_daemon.steps import JudgeConversation, PickRules, Place, RealCase,
 from safeeval_events.contents import RULE
 from safeeval_events.projections.folding import pair
 from safeeval_events.projections.inputs import Model, settings_of
-from safeeval_events.projections.knowledge import CANDIDATES, regulations_in_force, rules_in_force
+from safeeval_events.projections.knowledge import CANDIDATES, regulations_in_force
+from safeeval_events.projections.scope import applying_rules
 from safeeval_events.projections.traffic import CONVERSATIONS, RULE_FINDINGS, UNJUDGED, Conversation, Reading
 from safeeval_events.store import View
 from safeeval_events.types import TRAFFIC, PickedRule
@@ -55,7 +56,7 @@ class TrafficPlanner:
             # A panel would multiply the cost of every conversation.
             "agent": settings_of(self.view).panel[0],
             "reading": reading.model_copy(update={"rules": None, "has_error": False}),
-            "purpose": self.model.seen.purpose,
+            "purpose": self.model.purpose,
         }
         if reading.rules is not None:
             yield from (JudgeConversation(**common, rule=rule, facts=row.facts) for rule in reading.rules)
@@ -77,7 +78,7 @@ class TrafficPlanner:
             if RulePlanner(self.view, regulation, self.retries).is_reading:
                 return []
             clauses = self.view.rows(CANDIDATES, regulation.name)
-            for stored in rules_in_force(self.view, regulation):
+            for stored in applying_rules(self.view, regulation, self.model):
                 if rule := RULE.load(self.view, stored.blob):
                     about = clauses[stored.clause].model_dump(include={"citation", "dimension"})
                     found.append(

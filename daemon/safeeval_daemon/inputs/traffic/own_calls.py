@@ -14,7 +14,7 @@ from safeeval_events.contents import ANSWER, QUESTION
 from safeeval_events.log import SCHEMA
 from safeeval_events.projections.traffic import Conversation
 from safeeval_events.store import BlobRef, Event, EventLog, View
-from safeeval_events.types import AnswerReceived, QuestionRef, TurnTaken, Work
+from safeeval_events.types import AnswerReceived, QuestionRef, QuestionsWritten, TurnTaken, Work, questions_of
 
 UNMISTAKABLE_WORDS = 12
 """No user happens to type a question of the Generator's that is this long."""
@@ -24,11 +24,14 @@ _KEY_WORDS = 3
 _BRING_QUESTIONS = [
     kind
     for kind in SCHEMA.events
-    if any(QuestionRef in (f.annotation, *get_args(f.annotation)) for f in kind.model_fields.values())
+    if kind is QuestionsWritten
+    or any(QuestionRef in (f.annotation, *get_args(f.annotation)) for f in kind.model_fields.values())
 ]
 
 
 def _questions_of(event: Event) -> Iterator[QuestionRef]:
+    if isinstance(event, QuestionsWritten):
+        yield from questions_of(event)
     for _, value in event:
         yield from (
             each
