@@ -18,6 +18,7 @@ from safeeval_daemon.steps.verdicts import JudgeResult
 from safeeval_events import types
 from safeeval_events.contents import PLAN, QUESTION, RULE, Blobs
 from safeeval_events.log import SCHEMA, open_log
+from safeeval_events.projections.knowledge import REGULATIONS, rules_in_force
 from safeeval_events.store import Draft
 from safeeval_events.store.preview import Preview
 from tests.method.agents.examples import RULE as EXAMPLE_RULE
@@ -30,6 +31,11 @@ SMALL = {
     "groups_per_round": 1,
     "controls_per_rule": 0,
 }
+
+
+def spelt(digits):
+    """Questions that differ only in their numbers count as one."""
+    return digits.translate(str.maketrans("0123456789", "ghijklmnop"))
 
 
 class Planning:
@@ -87,8 +93,12 @@ class Planning:
         made = []
         while (waiting := self.steps) and not until(waiting[0]):
             made.append(waiting[0])
-            self.record(waiting[0].event(self._result(waiting[0]), None))
+            self.record(waiting[0].event(self.result_of(waiting[0]), None))
         return made
+
+    @property
+    def rules(self):
+        return [rule.id for rule in rules_in_force(self.view, self.view.get(REGULATIONS, "policy"))]
 
     def count(self):
         return Counter(step.kind.activity for step in self.work())
@@ -104,7 +114,7 @@ class Planning:
             QUESTION.encode(OpenQuestion(facet=facet, messages=(say("user", text),), criterion=""))
         )
 
-    def _result(self, step):
+    def result_of(self, step):
         text = self.blobs.add_text(step.id)
         match step:
             case steps.TriageClauses():
@@ -125,7 +135,7 @@ class Planning:
                 return {id: Applicability(applies="elsewhere" not in texts[id], reason="") for id in texts}
             case steps.WriteQuestions():
                 return {
-                    slot: self._question(slot.facet, fingerprint(step.key(), slot))
+                    slot: self._question(slot.facet, spelt(fingerprint(step.key(), slot)))
                     for slot in step.batch.slots
                 }
             case steps.AskTarget():
