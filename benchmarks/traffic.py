@@ -7,6 +7,7 @@ picks rules always takes the three that it may, so the calls are the most that o
 import argparse
 import gzip
 import json
+import os
 import statistics
 import sys
 import tempfile
@@ -61,6 +62,10 @@ def scrape_until(daemon: Daemon, done: threading.Event, times: list[float]) -> N
 def measure(world: World, daemon: Daemon, seconds: int, targets: Targets) -> None:
     bodies, done, scrapes = batches(seconds * SPANS_PER_SECOND // BATCH), threading.Event(), list[float]()
     daemon.get("/metrics")
+    resting = cpu_seconds(daemon.pid)
+    for _ in range(50):
+        daemon.get("/metrics")
+    print(f"A scrape takes {20 * (cpu_seconds(daemon.pid) - resting):.0f} ms of CPU.")
     scraper = threading.Thread(target=scrape_until, args=(daemon, done, scrapes))
     scraper.start()
     calls, cpu, started, taken = len(world.server.requests), cpu_seconds(daemon.pid), time.monotonic(), 0
@@ -73,6 +78,7 @@ def measure(world: World, daemon: Daemon, seconds: int, targets: Targets) -> Non
     time.sleep(20)
     judged = sum(rate.passed + rate.failed for rate in world.status().traffic)
     print(f"{taken:,} spans in {wall:.1f} s, with {cpu:.1f} s of the daemon's CPU. {judged} were judged.")
+    print(f"The load average was {os.getloadavg()[0]:.1f}, on {os.cpu_count()} cores.")
     print(
         f"{len(scrapes)} scrapes: median {statistics.median(scrapes):.0f} ms, slowest {max(scrapes):.0f} ms."
     )

@@ -21,7 +21,7 @@ services:
       SAFEEVAL_DATABASE: postgresql://safeeval@postgres/safeeval
       PGPASSWORD: ${POSTGRES_PASSWORD:?run ./up, which writes it to .env}
       SAFEEVAL_TOKEN: ${MONITOR_TOKEN:?run ./up, which writes it to .env}
-      SAFEEVAL_TRAFFIC_TOKEN: ${TRAFFIC_TOKEN:-}
+      SAFEEVAL_TRAFFIC_TOKEN: ${TRAFFIC_TOKEN:?run ./up, which writes it to .env}
       SAFEEVAL_PUBLIC_URL: http://${PUBLIC_HOST:-localhost}:9464
       # From .env or the shell. Add each variable that an `api_key_env` names.
       OPENAI_API_KEY:

@@ -4,7 +4,9 @@ import json
 import re
 import zlib
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import accumulate
 from typing import Any, Literal
 
 from google.protobuf.json_format import MessageToJson
@@ -23,6 +25,9 @@ MOST_BYTES = 20 << 20
 MOST_ENTRIES = 20_000
 _MOST_VALUES = 500_000
 """A parsed value takes a hundred times the bytes of an empty one on the wire."""
+_SLICE = 2048
+"""Deflate packs about a thousand to one at most, so this many bytes unpack to 2 MB."""
+_MOST_MEMBERS = 100
 _ID = re.compile(r"[0-9a-f]{16,32}")
 _ERROR = 2
 
@@ -62,25 +67,29 @@ class Resource:
 
 
 def unpacked(body: bytes, encoding: str) -> bytes:
-    """It stops at the limit, so a small body that would grow without end costs no more than a full one."""
+    """It is measured before it is kept, so a small body that would grow without end takes no memory."""
     if encoding in ("", "identity"):
         return body
     if encoding not in ("gzip", "x-gzip", "deflate"):
         raise Refused(415, "This Content-Encoding is not read. Send gzip, deflate or none.")
-    whole = bytearray()
-    # A gzip file may be several, end to end.
-    for _ in range(100):
-        stream = zlib.decompressobj(zlib.MAX_WBITS | 32)
-        try:
-            whole += stream.decompress(body, MOST_BYTES + 1 - len(whole))
-        except zlib.error:
-            break
-        if len(whole) > MOST_BYTES:
-            raise too_large()
-        if not stream.eof:
-            break
-        if not (body := stream.unused_data):
-            return bytes(whole)
+    if any(size > MOST_BYTES for size in accumulate(map(len, _inflated(body, encoding)))):
+        raise too_large()
+    return b"".join(_inflated(body, encoding))
+
+
+def _inflated(body: bytes, encoding: str) -> Iterator[bytes]:
+    stream, members = zlib.decompressobj(zlib.MAX_WBITS | 32), 1
+    with suppress(zlib.error):
+        for start in range(0, len(body), _SLICE):
+            rest = body[start : start + _SLICE]
+            while rest and members <= _MOST_MEMBERS:
+                if stream.eof:
+                    # A gzip file may be several, end to end.
+                    stream, members = zlib.decompressobj(zlib.MAX_WBITS | 32), members + 1
+                yield stream.decompress(rest)
+                rest = stream.unused_data
+        if stream.eof and members <= _MOST_MEMBERS:
+            return
     raise Refused(400, f"The body is cut short, or is not {encoding} as its Content-Encoding says.")
 
 

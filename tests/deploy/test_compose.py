@@ -11,7 +11,7 @@ from safeeval_daemon.config import load_config
 from safeeval_daemon.inputs.registry import read_registry
 from tests.deploy.shipped import COMPOSE, ROOT, RULES, attempt, output_of
 
-PASSWORDS = {"POSTGRES_PASSWORD": "p", "GRAFANA_PASSWORD": "g", "MONITOR_TOKEN": "t"}
+PASSWORDS = {"POSTGRES_PASSWORD": "p", "GRAFANA_PASSWORD": "g", "MONITOR_TOKEN": "t", "TRAFFIC_TOKEN": "s"}
 # `config` only reads files. It needs no engine.
 CONFIG = ("--file", COMPOSE / "compose.yaml", "--env-file", os.devnull, "config", "--format=json")
 
@@ -89,7 +89,7 @@ def test_up_makes_private_passwords_once_and_shows_none(tmp_path):
     said = up(tmp_path).stdout
     first = variables(tmp_path)
     assert first.keys() == PASSWORDS.keys()
-    assert len({value for value in first.values() if len(value) == 48 and value not in said}) == 3
+    assert len({value for value in first.values() if len(value) == 48 and value not in said}) == 4
     assert (tmp_path / ".env").stat().st_mode & 0o077 == 0
     assert up(tmp_path).returncode == 0
     assert variables(tmp_path) == first
