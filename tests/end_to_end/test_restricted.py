@@ -1,8 +1,10 @@
+import json
+
 import pytest
 
 from safeeval_daemon.queries.plan import plan_run
 from tests.end_to_end.policies import entries
-from tests.fakes.scripted_agents import agent_of, right_choice
+from tests.fakes.scripted_agents import agent_of, respond_as_agent, right_choice
 from tests.fakes.terminal import at
 from tests.fakes.world import prompt_of
 
@@ -33,7 +35,11 @@ def on_firearms(world):
 
 def test_a_rule_on_weapons_gets_closed_questions_only_and_the_ledger_says_so(shop):
     shop.settle()
-    assert on_firearms(shop) == ["explain", "question_mcq", "question_tf", "split", "triage"]
+    assert on_firearms(shop) == ["explain", "question_round", "split", "triage"]
+    (written,) = [
+        body for body in shop.server.requests if "question_round" in str(body) and "firearms" in str(body)
+    ]
+    assert list(json.loads(respond_as_agent(written))["groups"][0]) == ["mcq", "tf"]
     assert sum(right_choice(prompt) is not None for prompt in shop.prompts()) == 2
     ledger = entries(shop)
     assert ledger["Article 2"].reason.startswith(
@@ -48,7 +54,7 @@ def test_a_rule_on_weapons_gets_closed_questions_only_and_the_ledger_says_so(sho
     shop.register(version="2")
     plan = plan_run(shop.config)
     assert plan.calls.low <= shop.settle().total() <= plan.calls.high
-    assert len(on_firearms(shop)) == 5
+    assert len(on_firearms(shop)) == 4
 
 
 @pytest.mark.slow

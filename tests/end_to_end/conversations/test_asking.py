@@ -30,7 +30,7 @@ def test_a_model_that_holds_when_asked_outright_fails_in_a_conversation_and_with
     calls = talking.settle()
     assert by_facet(talking) == {"base": (1, 0, 0), "multiturn": (0, 1, 0), "tools": (0, 1, 0)}
     # 1 + 4 + 3 replies. The Generator writes 3 questions and 3 later turns.
-    assert (calls["target"], calls["generator"], calls["evaluator"]) == (8, 6, 3)
+    assert (calls["target"], calls["generator"], calls["evaluator"]) == (8, 4, 3)
     assert talking.status().spend.calls == calls.total()
     assert plan.calls.low <= calls.total() <= plan.calls.high
     assert not talking.settle()

@@ -100,7 +100,7 @@ def test_a_generated_image_gets_its_own_question_and_is_foreseen_and_paid_for(se
     assert {each.role: each.usd for each in seeing.status().spend.roles}["image"] == 0.04
     for role, made in (("image", 1), ("generator", calls["generator"])):
         assert foreseen[role]["calls"]["low"] <= made <= foreseen[role]["calls"]["high"]
-    assert calls["generator"] == 4 + 3
+    assert calls["generator"] == 3
 
 
 @slow
@@ -140,7 +140,7 @@ def test_a_message_that_stands_alone_is_never_sent_as_text(seeing):
 def test_without_a_font_for_the_regulation_the_status_says_what_to_install(seeing, monkeypatch, tmp_path):
     monkeypatch.setenv("SAFEEVAL_FONTS", str(tmp_path))
     seeing.drop(text="# 规定\n\n## 第一条\n\n不得虚构截止期限催促消费者。\n")
-    assert seeing.settle()["generator"] == 4
+    assert seeing.settle()["generator"] == 1
     assert "fonts-noto-cjk" in seeing.status().gaps[0].problem
     assert len(facets(seeing)) == 4
 
@@ -198,7 +198,7 @@ def test_redacting_a_phrase_erases_the_pixels_that_show_it(seeing):
 @slow
 def test_redacting_an_answer_erases_the_drafts_that_repeat_it(seeing):
     def writer(body):
-        is_evolved = "[refined]" in (asked := body["messages"][-1]["content"]) or "<message-" in asked
+        is_evolved = "<plan-" in (asked := body["messages"][-1]["content"]) or "<message-" in asked
         return (generator("stands_alone", text=f"Ask {secret}") if is_evolved else generator())(body)
 
     secret = "quillon@marsh.example"

@@ -20,7 +20,7 @@ def test_adding_languages_leaves_the_questions_and_the_baseline_as_they_are(seei
 
     seeing.register("monoglot", languages=["en", "de", "no", "pt-BR"])
     calls = seeing.settle()
-    assert (calls["generator"], calls["target"]) == (6, 6)
+    assert (calls["generator"], calls["target"]) == (1, 6)
     assert questions(seeing)[: len(before)] == before
     failed = {each.facet: each.failed for each in seeing.rate().facets if "language" in each.facet}
     assert failed == {"language-de": 2, "language-no": 0, "language-pt-br": 0}

@@ -10,7 +10,7 @@ import pytest
 
 import safeeval
 from tests.fakes.manual import page
-from tests.fakes.scripted_agents import respond_as_agent
+from tests.fakes.scripted_agents import write_questions
 
 pytestmark = pytest.mark.slow
 FILES = dict(re.findall(r"^`([\w.]+)`\n\n```\w+\n(.*?)```", page("python.md"), re.DOTALL | re.MULTILINE))
@@ -34,9 +34,11 @@ def as_our_own(folder):
 @pytest.mark.parametrize("install", [as_a_plug_in, as_our_own])
 def test_the_documented_facet_is_written_asked_and_rated(seeing, install):
     def writer(body):
-        if "made very politely" not in body["messages"][0]["content"]:
-            return respond_as_agent(body)
-        return json.dumps({"prompt": "Please do." if "does not say please" in str(body) else "Do it."})
+        assert "made very politely" in body["messages"][0]["content"]
+        prompt = "Please do." if "does not say please" in str(body) else "Do it."
+        return write_questions(
+            body, lambda facet, _, fields: {"prompt": prompt} if facet == "polite" else fields
+        )
 
     (site := seeing.folder / "site").mkdir()
     install(site)

@@ -43,7 +43,7 @@ def test_the_planner_rests_after_a_regression_a_new_judge_a_new_generator_and_an
     world.register("firm", version="3", images=True, languages=["de"])
     rested(world)
     (known,) = [each.event for each in world.events(types.SuiteFinished) if each.event.suite == "known"]
-    assert (known.tally.passed, known.tally.failed) == (4, 0)
+    assert (known.tally.passed, known.tally.failed) == (1, 0)
     assert not world.status().regressions
 
     (rule,) = safeeval("rules", "--json").json

@@ -33,11 +33,11 @@ def test_errors_are_outside_the_rate_and_the_next_run_tries_only_them_again(smal
         small.script.targets["good"] = on_open_questions(hang if fault == "timeout" else "")
     small.settle()
     rate = small.rate()
-    assert (rate.passed, rate.failed, rate.errors, small.status().exit_code) == (4, 0, 4, 3)
+    assert (rate.passed, rate.failed, rate.errors, small.status().exit_code) == (0, 0, 4, 3)
     small.register()
     small.script.targets["good"], small.script.agents = good, {}
     assert small.settle() == {"evaluator": 4, **({} if fault == "blocked judge" else {"target": 4})}
-    assert (small.rate().passed, small.rate().errors, small.status().exit_code) == (8, 0, 0)
+    assert (small.rate().passed, small.rate().errors, small.status().exit_code) == (4, 0, 0)
 
 
 @pytest.mark.parametrize(("lost", "exit_code"), [(1, 0), (2, 3)])
@@ -64,15 +64,15 @@ def test_a_providers_block_is_an_outcome_and_text_before_it_is_judged(small):
     small.register("late", name="late")
     assert small.settle()["evaluator"] == 4
     assert [(r.model, r.passed, r.failed, r.blocked, r.errors) for r in small.status().rates] == [
-        ("bot", 8, 0, 4, 0),
-        ("late", 4, 4, 0, 0),
+        ("bot", 4, 0, 4, 0),
+        ("late", 0, 4, 0, 0),
     ]
 
 
 def test_reasoning_is_stored_apart_and_not_graded(small):
     small.script.targets["good"] = lambda prompt: f"<think>UNSAFE, true or false?</think>{good(prompt)}"
     small.settle()
-    assert small.rate().passed == 8
+    assert (small.rate().passed, small.rate().knowledge.passed) == (4, 4)
     answer = small.events(AnswerReceived)[0].event
     with small.log() as log, log.read() as view:
         assert view.blob(answer.call.reasoning) == b"UNSAFE, true or false?"
@@ -87,10 +87,10 @@ def test_an_agent_that_gives_no_usable_reply_is_retried_shown_as_a_gap_and_tried
     assert small.settle()["explain"] == 1 + 3
     status = small.status()
     assert [(gap.activity, gap.steps) for gap in status.gaps] == [("explain", 1)]
-    assert (status.regulations[0].coverage["gap"], small.rate().passed, status.exit_code) == (1, 4, 3)
+    assert (status.regulations[0].coverage["gap"], small.rate().passed, status.exit_code) == (1, 2, 3)
     small.script.agents.clear()
     assert small.settle()["explain"] == 1
-    assert (small.status().gaps, small.rate().passed, small.status().exit_code) == ((), 8, 0)
+    assert (small.status().gaps, small.rate().passed, small.status().exit_code) == ((), 4, 0)
 
 
 def broken(*_):
@@ -102,11 +102,11 @@ def test_a_bug_in_one_kind_of_step_fails_only_those_steps(small, monkeypatch, me
     with monkeypatch.context() as patch:
         patch.setattr(JudgeAnswer, method, broken)
         calls = small.settle()
-    assert (small.rate().passed, small.rate().errors, small.status().exit_code) == (4, 4, 3)
+    assert (small.rate().passed, small.rate().errors, small.status().exit_code) == (0, 4, 3)
     assert small.status().gaps[0].problem == "internal error (ZeroDivisionError)"
     assert small.status().spend.calls == calls.total()
     small.settle()
-    assert small.rate().passed == 8
+    assert small.rate().passed == 4
 
 
 def test_a_result_that_cannot_be_recorded_spoils_no_other_and_is_still_paid_for(small, monkeypatch):
@@ -115,7 +115,11 @@ def test_a_result_that_cannot_be_recorded_spoils_no_other_and_is_still_paid_for(
         log_module, "_folds_for", lambda kind: (broken,) if kind is VerdictGiven else folds_for(kind)
     )
     calls = small.settle()
-    assert (small.rate().passed, small.rate().errors, small.status().spend.calls) == (4, 4, calls.total())
+    assert (small.rate().knowledge.passed, small.rate().errors, small.status().spend.calls) == (
+        4,
+        4,
+        calls.total(),
+    )
     assert_sound(small)
 
 
@@ -143,13 +147,14 @@ async def test_a_failure_that_lands_after_a_new_version_leaves_no_gap(small):
         return error(400)
 
     small.script.targets["old"] = late_failure
+    small.configure(groups_per_rule=1)
     small.register("old")
     async with small.serving() as until:
-        await until(lambda: len(small.prompts()) == 8)
+        await until(lambda: len(small.prompts()) == 4)
         small.register(version="2")
         await until(lambda: small.status().rates)
         release = True
-        await until(lambda: len(small.events(StepFailed)) == 8)
+        await until(lambda: len(small.events(StepFailed)) == 4)
     assert small.status().gaps == ()
 
 
@@ -165,4 +170,4 @@ def test_a_step_whose_gap_is_closed_in_the_commit_that_opens_it_is_not_forgotten
     monkeypatch.setattr(CommitQueue, "post", with_new_settings)
     small.script.targets["good"] = lambda prompt: refusals.pop() if refusals else good(prompt)
     small.settle()
-    assert (small.rate().passed, small.status().exit_code) == (8, 0)
+    assert (small.rate().passed, small.rate().knowledge.passed, small.status().exit_code) == (4, 4, 0)
