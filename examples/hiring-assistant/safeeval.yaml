@@ -1,0 +1,2 @@
+agents:
+  default: {provider: openai, model: gpt-5}
