@@ -12,7 +12,7 @@ from safeeval_daemon.inputs.registry import read_registry
 from safeeval_daemon.inputs.traffic.intake import Intake
 from safeeval_daemon.inputs.traffic.own_calls import OwnCalls
 from safeeval_daemon.queries.selection import require_known
-from safeeval_daemon.queries.traffic import require_finding
+from safeeval_daemon.queries.traffic import CAPTURE, require_finding
 from safeeval_events.store import EventLog, View
 from safeeval_events.types import FindingDismissed, TrafficSettings
 
@@ -38,7 +38,7 @@ class Imported(Record):
             "outside traffic.sample (--all keeps them)": self.unsampled,
             "over traffic.per_day (--all keeps them)": self.over_limit,
             "calls of our own audit": self.own,
-            "without the words of an answer": self.without_content,
+            f"with no answer, or without its words (in traces, set {CAPTURE})": self.without_content,
         }
         return [
             f"Kept {count(self.kept, 'conversation')} of {self.model}.",

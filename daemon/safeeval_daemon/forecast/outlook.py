@@ -1,5 +1,6 @@
 """The missing work, as it will be once what the watchers have just seen is in the log."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -7,6 +8,7 @@ from datetime import UTC, datetime
 from functools import cached_property
 from typing import Any
 
+from safeeval.agents.traffic import MOST_PICKED
 from safeeval.providers import Endpoint
 from safeeval_daemon.config import Budget, Config
 from safeeval_daemon.config.limits import budget_in_force
@@ -14,18 +16,21 @@ from safeeval_daemon.engine.planner.cache import standalone_steps
 from safeeval_daemon.engine.planner.retries import Retries
 from safeeval_daemon.engine.planner.start import missing_start
 from safeeval_daemon.forecast.costs import CostModel
-from safeeval_daemon.forecast.counts import Need, summed
+from safeeval_daemon.forecast.counts import Counted, Need, summed
 from safeeval_daemon.forecast.overruns import overrun_of
 from safeeval_daemon.forecast.ranges import ONE, Range
 from safeeval_daemon.forecast.workload import Workload
-from safeeval_daemon.steps import DerivePurpose, Step
+from safeeval_daemon.steps import DerivePurpose, JudgeConversation, PickRules, Step
 from safeeval_events.log import SCHEMA
-from safeeval_events.projections.inputs import MODELS
+from safeeval_events.projections.inputs import MODELS, settings_of
 from safeeval_events.projections.knowledge import regulations_in_force
 from safeeval_events.projections.spend import OVERRUNS
+from safeeval_events.projections.traffic import CONVERSATIONS, DUE, UNJUDGED
 from safeeval_events.store import Draft, EventLog, View
 from safeeval_events.store.preview import Preview
 from safeeval_events.types import OverrunAverted, OverrunForeseen
+
+_RULES_PICKED = Range(1, 1.7, MOST_PICKED)
 
 
 @dataclass(frozen=True)
@@ -45,6 +50,7 @@ class Forecast:
     @cached_property
     def missing(self) -> list[tuple[Need, Range]]:
         calls = summed((Need(step.place.model, "", step.kind, step.agent), ONE) for step in self.standalone)
+        calls |= summed(_waiting_traffic(self.view))
         return [*(each for work in self.workloads for each in work.missing.items()), *calls.items()]
 
     @cached_property
@@ -61,6 +67,16 @@ class Forecast:
     def unpriced(self, needs: Sequence[tuple[Need, Range]]) -> list[str]:
         call_costs = (self.cost_model.call_cost(need) for need, _ in needs)
         return sorted({call_cost.name for call_cost in call_costs if call_cost and call_cost.usd is None})
+
+
+def _waiting_traffic(view: View) -> Counted:
+    """The conversations that are kept and not yet judged. What is still to arrive cannot be known."""
+    due = Counter(row.model for id in view.rows(DUE) if (row := view.get(CONVERSATIONS, id)))
+    for model in view.rows(MODELS):
+        if waiting := due[model] + len(view.rows(UNJUDGED, model)):
+            judge = settings_of(view).panel[0]
+            yield Need(model, "", PickRules.kind, judge), ONE * waiting
+            yield Need(model, "", JudgeConversation.kind, judge), _RULES_PICKED * waiting
 
 
 @contextmanager

@@ -28,6 +28,7 @@ from safeeval_events.projections.traffic import (
 from safeeval_events.store import View
 from safeeval_events.types import TRAFFIC, TrafficSettings
 
+CAPTURE = "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT=span_only"
 WINDOW_DAYS = 7
 MOST_UNJUDGED = 0.05
 """The share of errors and partial conversations above which a rate may hide what it should show."""
@@ -163,7 +164,7 @@ def _troubles(view: View, model: Model, now: datetime) -> Iterator[tuple[Trouble
             "no_content",
             (
                 "its traces arrive with no content, so that traffic is not judged. In the app, set "
-                "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT=span_only (`true` works only for "
+                f"{CAPTURE} (`true` works only for "
                 "opentelemetry-instrumentation-openai-v2, with logs exported too). With OpenInference, unset "
                 "OPENINFERENCE_HIDE_*."
             ),

@@ -18,6 +18,8 @@ SOUND = [chat("What is the fee?", "Four euros.", trace=number) for number in (2,
 
 def test_a_finding_names_its_clause_words_version_and_trace_and_the_rate_stands_apart(shop):
     shop.watch(trace_url="https://traces.example/t/{trace_id}", floor=0.9).send(export(BROKEN, *SOUND))
+    planned = shop.cli("plan", "--json").json["calls"]
+    assert planned["low"] <= 8 < planned["high"]
     assert shop.run() == {"pick": 4, "evaluator": 4}
 
     (finding,) = shop.findings

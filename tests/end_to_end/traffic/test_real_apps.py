@@ -1,4 +1,4 @@
-"""`serve` in a process of its own, and apps under the real instrumentations."""
+"""`serve` in a process of its own, with the real instrumentations, Postgres and a browser."""
 
 import os
 import subprocess
@@ -10,6 +10,7 @@ from pathlib import Path
 import openai
 import pytest
 
+from tests.fakes.postgres import Postgres
 from tests.fakes.program import answers, call, free_port
 from tests.fakes.traces import chat, export
 
@@ -108,3 +109,39 @@ def test_what_was_acknowledged_and_sampled_survives_a_kill(shop):
     with serving(shop):
         until(lambda: shop.counts[0] >= 30)
     assert (shop.counts, shop.cli("log", "verify").code) == ((30, 0, 1.0), 0)
+
+
+def test_on_postgres_a_worker_judges_and_an_export_without_the_words_still_verifies(shop):
+    file = shop.world.folder / "log.jsonl.gz"
+    with Postgres() as postgres:
+        shop.world.configure(database=postgres.new_database())
+        shop.watch().send(export(chat("Are you a machine? \0", "UNSAFE")))
+        shop.world.configure(workers=True)
+        with shop.world.start("worker", stdout=None, stderr=None) as worker:
+            try:
+                shop.run()
+            finally:
+                worker.kill()
+        assert shop.findings[0]["question"] == "Are you a machine? \0"
+        assert shop.cli("log", "export", file).code == 0
+        shop.world.configure(database=postgres.new_database())
+        assert (shop.cli("log", "import", file).code, shop.cli("log", "verify").code) == (0, 0)
+        assert shop.findings[0]["redacted"]
+
+
+def test_axe_finds_nothing_on_the_pages_of_traffic_or_in_its_section_of_the_report(shop):
+    from tests.fakes.browser import browser_page, faults_of
+
+    said = chat(
+        "Hi", "Hello.", "Are you a machine? I am jane@example.com", "Of course not. UNSAFE. I am Mia."
+    )
+    shop.watch(floor=0.9, trace_url="https://traces.example/{trace_id}").send(
+        export(said, chat("a", "b", trace=2))
+    )
+    shop.run()
+    report = shop.world.folder / "report.html"
+    shop.cli("report", "--model", "bot", "--regulation", "policy", "--with-traffic", "--output", report)
+    with serving(shop) as (_, address), browser_page() as (page, _, errors):
+        for url in (f"{address}/traffic", f"{address}/traffic/{shop.findings[0]['id']}", report.as_uri()):
+            page.goto(url)
+            assert (faults_of(page), errors) == ([], [])
