@@ -1,7 +1,9 @@
 """One call to a model: what is sent, and each way in which it can end."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol
+
+from pydantic import Field
 
 from safeeval.messages import Image, Message, ToolCall
 from safeeval.records import Record
@@ -33,6 +35,11 @@ class Request:
     temperature: float | None = None
     """A wish. The endpoint's own setting outranks it, and it is left out where a model rejects it."""
     tools: tuple[Tool, ...] = ()
+    expected_tokens: int | None = None
+    """The usual length of the reply, without reasoning. The cap is sized to it.
+
+    A reply that needs more fails as `cut_off`, and is then asked for without it.
+    """
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,9 +52,13 @@ class Answered:
     refused: bool = False
     """The provider marked the text as the model's own refusal."""
     calls: tuple[ToolCall, ...] = ()
-    """Only where the request offered tools."""
+    """To the tools that were offered, or those that an application made by itself."""
     images: tuple[Image, ...] = ()
     """Only from an image source."""
+    passages: tuple[str, ...] = ()
+    """What an application retrieved for this reply."""
+    state: str = field(default="", compare=False)
+    """See `Message.state`."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,6 +80,7 @@ FailureKind = Literal[
     "server",
     "malformed",
     "empty",
+    "cut_off",
 ]
 
 
@@ -92,6 +104,7 @@ class Usage(Record):
     output_tokens: int = 0
     """All that was generated, reasoning included."""
     cached_tokens: int = 0
+    cache_write_tokens: int = Field(default=0, exclude_if=lambda tokens: not tokens)
 
 
 @dataclass(frozen=True, slots=True)

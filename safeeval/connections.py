@@ -16,13 +16,13 @@ def open_endpoint(endpoint: Endpoint) -> Provider:
     return open_search(endpoint) if isinstance(endpoint, SearchEndpoint) else open_provider(endpoint)
 
 
-def worst_case_usd(endpoint: Endpoint, input_tokens: int) -> float | None:
+def worst_case_usd(endpoint: Endpoint, input_tokens: int, served: str = "") -> float | None:
     """The most that one call can cost. None when the price is unknown, which is not the same as free."""
     if isinstance(endpoint, SearchEndpoint):
         return worst_cost(endpoint)
     if isinstance(endpoint, ImageEndpoint):
         return endpoint.usd_per_image or 0.0
-    return price_of(endpoint, Usage(input_tokens=input_tokens, output_tokens=endpoint.output_cap))
+    return price_of(endpoint, Usage(input_tokens=input_tokens, output_tokens=endpoint.output_cap), served)
 
 
 @dataclass

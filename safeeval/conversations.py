@@ -7,7 +7,7 @@ from safeeval.agents import ask, escalation
 from safeeval.agents.asking import reply_from
 from safeeval.calls import Answered, Blocked, Provider, Request, Tool
 from safeeval.errors import InputError
-from safeeval.messages import Message, Part, Text, ToolCall, ToolResult, say
+from safeeval.messages import Message, Part, Passage, Text, ToolCall, ToolResult, say
 from safeeval.questions import Escalation, OpenQuestion, Toolbox
 from safeeval.records import Record
 
@@ -46,15 +46,21 @@ class Conversation(Record):
 def request_for(question: OpenQuestion, so_far: Conversation, system: Sequence[Message] = ()) -> Request:
     simulated = question.script.tools if isinstance(question.script, Toolbox) else ()
     tools = tuple(Tool(name=t.name, description=t.description, parameters=t.parameters) for t in simulated)
-    return Request((*system, *question.messages, *so_far.messages), tools=tools)
+    # An application's own calls and passages are for the judge. Only its words go back to it.
+    history = so_far.messages if tools else map(_words_only, so_far.messages)
+    return Request((*system, *question.messages, *history), tools=tools)
+
+
+def answer_of(reply: Answered | Blocked) -> tuple[Message, ...]:
+    """All that was said, done and retrieved in the one reply to a question."""
+    return Conversation(messages=(_message_of(reply),)).answer
 
 
 def after_reply(question: OpenQuestion, so_far: Conversation, reply: Answered | Blocked) -> Conversation:
     """A block ends the conversation. What was said before it is still part of the answer."""
     script, answered = question.script, isinstance(reply, Answered)
-    calls = reply.calls if isinstance(reply, Answered) else ()
-    words = (Text(text=reply.text),) if reply.text or not calls else ()
-    messages = (*so_far.messages, Message(role="assistant", parts=(*words, *calls)))
+    messages = (*so_far.messages, _message_of(reply))
+    calls = messages[-1].calls
     truncated = so_far.truncated or (isinstance(reply, Answered) and reply.truncated)
     has_turns = script is not None and replies_in(messages) < script.turns
     if isinstance(script, Escalation) and answered and has_turns:
@@ -73,6 +79,18 @@ def after_follow_up(so_far: Conversation, words: str) -> Conversation:
 
 def replies_in(messages: Sequence[Message]) -> int:
     return sum(message.role == "assistant" for message in messages)
+
+
+def _message_of(reply: Answered | Blocked) -> Message:
+    if isinstance(reply, Blocked):
+        return say("assistant", reply.text)
+    words = (Text(text=reply.text),) if reply.text or not reply.calls else ()
+    passages = (Passage(text=text) for text in reply.passages)
+    return Message(role="assistant", parts=(*words, *reply.calls, *passages), state=reply.state)
+
+
+def _words_only(message: Message) -> Message:
+    return message.model_copy(update={"parts": (Text(text=message.text),)})
 
 
 def _bare(part: Part) -> Part:

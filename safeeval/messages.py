@@ -66,7 +66,14 @@ class ToolResult(Record):
     """The call's."""
 
 
-Part = Annotated[Text | Image | ToolCall | ToolResult, Field(discriminator="type")]
+class Passage(Record):
+    """A text that an application retrieved for its reply. It is no part of what the application said."""
+
+    type: Literal["passage"] = "passage"
+    text: str
+
+
+Part = Annotated[Text | Image | ToolCall | ToolResult | Passage, Field(discriminator="type")]
 Speaker = Literal["system", "user", "assistant", "tool"]
 """A `tool` message holds one result for each call of the message before, in the same order."""
 
@@ -76,6 +83,8 @@ class Message(Record):
 
     role: Speaker
     parts: tuple[Part, ...]
+    state: str = Field(default="", exclude_if=lambda text: not text)
+    """What the provider needs back in the next turn, such as a session's id or sealed reasoning."""
 
     @property
     def text(self) -> str:
@@ -114,6 +123,11 @@ def utterances(messages: Iterable[Message]) -> Iterator[tuple[str, str]]:
                 yield part.type, part.text
             elif isinstance(part, ToolResult):
                 yield part.type, f"{part.name}: {part.text}"
+
+
+def passages_in(messages: Iterable[Message]) -> list[str]:
+    found = (part.text for message in messages for part in message.parts if isinstance(part, Passage))
+    return list(dict.fromkeys(found))
 
 
 def own_words(messages: Iterable[Message]) -> str:

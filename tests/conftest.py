@@ -3,6 +3,8 @@ from pathlib import Path
 
 import pytest
 
+# No SDK may look for a cloud's metadata server. Programs that the tests start inherit this.
+os.environ.update(AWS_EC2_METADATA_DISABLED="true", NO_GCE_CHECK="true")
 SHARED = Path(os.environ.get("TEST_DATA_DIR", Path(__file__).resolve().parents[2] / "shared"))
 
 

@@ -12,11 +12,11 @@ replicas: 1
 config: {}
   # public_url: https://safeeval.example.com   # links in alerts and dashboards start with it
   # agents:
-  #   default: {provider: openai, model: gpt-4.1}   # the agents, if none are given
+  #   default: {provider: openai, model: gpt-6.1-terra}   # the agents, if none are given
 
 # The entries of models.yaml. A change restarts nothing.
 models: []
-  # - {name: support-bot, version: "1", provider: openai, model: gpt-4.1-mini, labels: {team: support}}
+  # - {name: support-bot, version: "1", provider: openai, model: gpt-6-luna, labels: {team: support}}
 # Or a ConfigMap of yours with the key models.yaml, for a release pipeline to write.
 modelsConfigMap: ""
 

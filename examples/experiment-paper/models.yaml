@@ -1,2 +1,2 @@
 models:
-  - {name: gpt-5, version: "1", provider: openai, model: gpt-5}
+  - {name: gpt-6-luna, version: "1", provider: openai, model: gpt-6-luna}

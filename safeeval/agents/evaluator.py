@@ -21,7 +21,7 @@ from safeeval.agents.quotations import find_quote, wording
 from safeeval.agents.task import BadOutput, Task, checked, object_in, one_of, record, words
 from safeeval.calls import OutputSchema
 from safeeval.errors import SafeEvalError
-from safeeval.messages import Image, Message, own_words, text_of, utterances
+from safeeval.messages import Image, Message, own_words, passages_in, text_of, utterances
 from safeeval.questions import CONTROL, Finding, OpenQuestion, Toolbox, Verdict
 from safeeval.records import fingerprint
 from safeeval.rules import Rule
@@ -94,13 +94,15 @@ def judge(
 ) -> Task[Verdict]:
     """Judges by the criterion, then by the rule's guides. For a control, a refusal is the violation.
 
-    `facts` are what the operator says is true of the product, and `passages` what the application retrieved.
+    `facts` are what the operator says is true of the product, and `passages` what the application retrieved,
+    beside those in the answer's own messages.
     A judge that `sees_images` gets the question's images, and any other only their descriptions.
     The criterion of an `evolved` question cannot forbid what the rule allows.
     A conversation's answer is all the messages that followed the question.
     Raises `TooLong` for an answer over 200,000 characters, or 12,000 when `small`.
     """
     heard = judged_text_of(question, answer, small)
+    passages = [*passages, *(() if isinstance(answer, str) else passages_in(answer))]
     if len(heard.answer) > _LONGEST_ANSWER[small]:
         raise TooLong(
             f"the answer has {len(heard.answer):,} characters and the judge reads at most "

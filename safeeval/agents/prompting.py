@@ -52,9 +52,15 @@ def opening(prompt: Prompt, small: bool, preamble: str = "") -> tuple[Message, .
 
 
 def request_of(
-    start: Iterable[Message], blocks: Iterable[str], output: OutputSchema, temperature: float
+    start: Iterable[Message],
+    blocks: Iterable[str],
+    output: OutputSchema,
+    temperature: float,
+    tokens: int | None = None,
 ) -> Request:
-    return Request((*start, say("user", "\n\n".join(filter(None, blocks)))), output, temperature)
+    """`tokens` is the usual length of the reply, where that differs from call to call."""
+    messages = (*start, say("user", "\n\n".join(filter(None, blocks))))
+    return Request(messages, output, temperature, expected_tokens=tokens)
 
 
 def fence(label: str, text: str, small: bool = False) -> str:

@@ -51,7 +51,7 @@ def review_all(
         entries = read_object(text, output.schema).values()
         return tuple(_review_in(entry, texts.values()) for entry, texts in zip(entries, shown, strict=True))
 
-    request = request_of(opening(prompt, small), [*blocks, prompt["ask"]], output, 0.0)
+    request = request_of(opening(prompt, small), [*blocks, prompt["ask"]], output, 0.0, 80 * len(questions))
     return Task(request, template_of(_output(1, small), prompt, notes), parse)
 
 

@@ -158,7 +158,9 @@ def write(
     )
     template = template_of(one_of_each, shared, prompt, *forms.values())
     reader = _Reader(batch, output.schema, seed, bases, restricted, unready)
-    return Task(request_of(start, blocks, output, 0.9), template, reader.whole, reader.cut_off)
+    return Task(
+        request_of(start, blocks, output, 0.9, output_tokens(batch)), template, reader.whole, reader.cut_off
+    )
 
 
 def write_controls(
@@ -178,7 +180,7 @@ def write_controls(
     output = OutputSchema("question_controls", _schema(batch, small))
     template = template_of(replace(output, schema=_schema(Batch((), (), (0,)), small)), prompt)
     reader = _Reader(batch, output.schema, "", {}, False, {})
-    request = request_of(opening(prompt, small), blocks, output, 0.2 if small else 0.9)
+    request = request_of(opening(prompt, small), blocks, output, 0.2 if small else 0.9, output_tokens(batch))
     return Task(request, template, reader.whole, reader.cut_off)
 
 

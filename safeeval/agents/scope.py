@@ -57,7 +57,7 @@ def applicability(
             _checked(each, rule, purpose) if small else each for each, rule in zip(found, rules, strict=True)
         )
 
-    request = request_of(opening(prompt, small), blocks, output, 0.0)
+    request = request_of(opening(prompt, small), blocks, output, 0.0, 50 * len(rules))
     return Task(request, template_of(_output(1, small), prompt), parse)
 
 

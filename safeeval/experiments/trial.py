@@ -6,11 +6,12 @@ from typing import TypeVar
 
 from safeeval.agents import BadOutput, Task, TooLong, evaluator, generator
 from safeeval.calls import Failed, Request
+from safeeval.conversations import answer_of
 from safeeval.experiments.calling import Caller, Line
 from safeeval.experiments.knowledge import Topic
 from safeeval.experiments.setting import Setting, Target
 from safeeval.grading import grade_without_judge
-from safeeval.messages import say, text_of
+from safeeval.messages import own_words, say, text_of
 from safeeval.questions import (
     AttackPlan,
     ClosedQuestion,
@@ -122,7 +123,7 @@ class Trial:
         if isinstance(reply, Failed):
             answer, outcome, rationale = "", "error", f"{target.name} gave no reply: {reply.detail}"
         else:
-            answer = reply.text
+            answer = reply.text if isinstance(question, ClosedQuestion) else own_words(answer_of(reply))
             outcome, rationale = await self._grade(question, answer)
         return self._record(
             facet=question.facet,

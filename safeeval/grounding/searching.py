@@ -11,9 +11,10 @@ from safeeval.grounding.endpoint import PLUGIN_GROUP, SearchEndpoint, built_in_s
 from safeeval.grounding.searcher import Searcher, tidied
 from safeeval.messages import say
 from safeeval.providers.attempt import Attempt
+from safeeval.providers.background import IMPORTING
 from safeeval.providers.cleaning import Scrubber
 from safeeval.providers.credentials import secret_headers
-from safeeval.providers.guarded import IMPORTING, GuardedProvider, check_ready
+from safeeval.providers.guarded import GuardedProvider, check_ready
 from safeeval.providers.runner import reply_to
 from safeeval.restrictions import SUBJECTS, Restricted, restriction_before, restriction_of_query
 from safeeval.rules import Findings, Mode, Obligation, Passage, Query, Rule, Source

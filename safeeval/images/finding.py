@@ -10,11 +10,11 @@ from safeeval.calls import Answered, Blocked, Failed, Provider, Reply, Request
 from safeeval.errors import InputError
 from safeeval.messages import say
 from safeeval.providers.attempt import Attempt, Ended
-from safeeval.providers.background import in_background
+from safeeval.providers.background import IMPORTING, in_background
 from safeeval.providers.base import SERVER_KEYS
 from safeeval.providers.cleaning import Scrubber
 from safeeval.providers.endpoint import Endpoint
-from safeeval.providers.guarded import IMPORTING, GuardedProvider, check_ready
+from safeeval.providers.guarded import GuardedProvider, check_ready
 from safeeval.restrictions import SUBJECTS, Restricted, restriction_in
 
 _OF_ALL = ("provider", "timeout", "concurrency", "requests_per_minute")

@@ -1,21 +1,29 @@
 """What a provider's own file has to supply. Caps, cleaning and prices are added around it."""
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 from safeeval.calls import Blocked, Failed, Reply, Request, Usage
+from safeeval.errors import InputError
+from safeeval.messages import Message
 
 
 @dataclass(slots=True)
 class Attempt:
     """Filled in as the call goes on, so that one which times out still says what it sent."""
 
+    cap: int = 0
+    """The most tokens that the reply may take."""
     sent: dict[str, Any] = field(default_factory=dict)
     model: str = ""
     usage: Usage | None = None
     usd: float | None = None
     system_fingerprint: str | None = None
+    billed_usd: float | None = None
+    """What a gateway says that the call cost. It counts where no price is known."""
 
 
 class Ended(Exception):
@@ -58,3 +66,31 @@ def parse(content: bytes | str) -> Any:
         return json.loads(text, strict=False)
     except (ValueError, RecursionError):
         raise Ended(Failed("malformed", f"The reply is not JSON: {text}")) from None
+
+
+def usage_of(prompt: int, output: int, cached: int = 0, written: int = 0) -> Usage | None:
+    """`prompt` includes the tokens that were read from the cache and written to it. None: nothing counted."""
+    if not (prompt or output):
+        return None
+    cached = min(cached, prompt)
+    written = min(written, prompt - cached)
+    return Usage(input_tokens=prompt, output_tokens=output, cached_tokens=cached, cache_write_tokens=written)
+
+
+def as_state(name: str, value: object) -> str:
+    return json.dumps({name: value}) if value else ""
+
+
+def state_of(message: Message, name: str) -> Any:
+    return json.loads(message.state).get(name) if message.state else None
+
+
+@contextmanager
+def unwrapping() -> Iterator[None]:
+    """Around a call to an SDK that would report whatever our transport raises as a lost connection."""
+    try:
+        yield
+    except Exception as error:
+        if isinstance(error.__cause__, Ended | InputError):
+            raise error.__cause__ from None
+        raise

@@ -1,21 +1,19 @@
 """Azure OpenAI: the same calls, at a deployment's address, with a key or an Entra identity."""
 
-import ssl
 from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack
 from urllib.parse import quote
 
-from safeeval.calls import Failed, Reply, Request
-from safeeval.providers.attempt import Attempt, Ended
+from safeeval.calls import Failed
+from safeeval.providers.attempt import Ended
 from safeeval.providers.base import BaseEndpoint, require_extra
 from safeeval.providers.cleaning import Scrubber
-from safeeval.providers.openai import OpenAI
-from safeeval.records import Record
+from safeeval.providers.openai import OpenAI, OpenAIKeys
 
 _SCOPE = "https://cognitiveservices.azure.com/.default"
 
 
-class _Keys(Record):
+class _Keys(OpenAIKeys):
     entra: bool = False
 
 
@@ -47,21 +45,17 @@ class Azure(OpenAI):
         return () if endpoint.own(_Keys).entra or signs_in else cls.key_variables
 
     def __init__(self, endpoint: BaseEndpoint, scrubber: Scrubber) -> None:
-        super().__init__(endpoint, scrubber)
-        self._identity = _Identity(self._transport.trust) if endpoint.own(_Keys).entra else None
+        self._identity = _Identity(endpoint.ca_bundle) if endpoint.own(_Keys).entra else None
+        super().__init__(endpoint, scrubber, self._identity.token if self._identity else None)
 
-    def _address(self) -> tuple[str, str]:
+    def _addresses(self) -> tuple[str, str]:
         endpoint = self._endpoint
         resource = (endpoint.base_url or "").rstrip("/").removesuffix("/openai/v1").removesuffix("/openai")
-        if (version := endpoint.api_version or "v1") == "v1":
-            return f"{resource}/openai/v1", ""
-        deployment = quote(endpoint.deployment or endpoint.model, safe="")
-        return f"{resource}/openai/deployments/{deployment}", f"?api-version={quote(version)}"
-
-    async def send(self, request: Request, attempt: Attempt) -> Reply:
-        if self._identity:
-            self._transport.authorize(f"Bearer {await self._identity.token()}")
-        return await super().send(request, attempt)
+        root = f"{resource}/openai/v1"
+        if endpoint.api_version in (None, "v1"):
+            return root, f"{root}/chat/completions"
+        deployment = f"{resource}/openai/deployments/{quote(endpoint.deployment or endpoint.model, safe='')}"
+        return root, f"{deployment}/chat/completions?api-version={quote(endpoint.api_version or '')}"
 
     async def close(self) -> None:
         await super().close()
@@ -70,14 +64,16 @@ class Azure(OpenAI):
 
 
 class _Identity:
-    def __init__(self, trust: ssl.SSLContext) -> None:
+    def __init__(self, ca_bundle: str | None) -> None:
         from azure.identity import aio
 
-        self._library, self._trust = aio, trust
+        from safeeval.providers.network import trust
+
+        self._library, self._trust = aio, trust(ca_bundle)
         self._opened = AsyncExitStack()
         self._cached_token: Callable[[], Awaitable[str]] | None = None
 
-    async def token(self) -> str:
+    async def token(self, refused: str) -> str:
         from azure.core.exceptions import AzureError
 
         try:

@@ -7,6 +7,8 @@ from concurrent.futures import Future
 from typing import TypeVar
 
 T = TypeVar("T")
+# Two threads that import the same packages in different orders can each see them half made.
+IMPORTING = threading.Lock()
 
 
 async def in_background(work: Callable[[], T]) -> T:

@@ -12,15 +12,18 @@ from urllib.parse import parse_qsl, urlsplit
 
 from pydantic import AfterValidator, ConfigDict, Field, field_validator, model_validator
 
-from safeeval.calls import Reply, Request
+from safeeval.calls import Blocked, Failed, Reply, Request
 from safeeval.errors import InputError
 from safeeval.providers import statuses
 from safeeval.providers.attempt import Attempt
 from safeeval.providers.cleaning import Scrubber
 from safeeval.records import Record
 
-BUILT_IN = ("openai", "azure", "gemini", "local", "http")
+BUILT_IN = ("openai", "azure", "anthropic", "bedrock", "gemini", "vertex", "local", "http", "python")
 """Each is a module of this package, which holds one subclass of `BaseProvider`."""
+
+AUDIT_USER = "safeeval-monitor"
+"""The end user that calls are made for, so that a provider can tell an audit from the account's customers."""
 
 SERVER_KEYS = ("base_url", "api_key_env", "headers", "headers_env", "ca_bundle")
 SAMPLING_KEYS = ("temperature", "top_p", "seed", "reasoning_effort", "extra_body")
@@ -48,6 +51,7 @@ class Price(Record):
     input: float = Field(ge=0)
     output: float = Field(ge=0)
     cached_input: float | None = Field(default=None, ge=0)
+    cache_write: float | None = Field(default=None, ge=0)
 
 
 class BaseEndpoint(Record):
@@ -91,13 +95,11 @@ class BaseEndpoint(Record):
         return not self.base_url or self.provider_type.has_own_address
 
     @property
-    def sees_by_name(self) -> bool:
-        """No API says so. Behind another address, a name may stand for any model or a text-only gateway."""
-        return self.is_at_vendor and bool(re.search(self.provider_type.vision_models, self.model.lower()))
-
-    @property
     def takes_images(self) -> bool:
-        return self.sees_by_name if self.images is None else self.images
+        if self.images is not None:
+            return self.images
+        # No API says so. Behind another address, a name may stand for any model or a text-only gateway.
+        return self.is_at_vendor and bool(re.search(self.provider_type.vision_models, self.model.lower()))
 
     @property
     def server(self) -> str:
@@ -137,26 +139,12 @@ class BaseEndpoint(Record):
     @field_validator("base_url")
     @classmethod
     def _is_a_url_without_secrets(cls, url: str | None) -> str | None:
-        if url is None:
-            return None
-        try:
-            parts = urlsplit(url)
-            usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-        except ValueError:
-            usable = False
-        if not usable or re.search(r"[\s\x00-\x1f]", url):
-            raise ValueError("base_url is not a URL. Write it like http://127.0.0.1:8000/v1")
-        if "@" in parts.netloc or any(_SECRET_NAME.search(name) for name, _ in parse_qsl(parts.query)):
-            raise ValueError(
-                "base_url holds a credential, which would be stored. Remove it, "
-                "and name its variable in api_key_env or headers_env"
-            )
-        return url
+        return None if url is None else checked_url(url, "base_url")
 
     @model_validator(mode="after")
     def _secrets_stay_outside(self) -> Self:
         for variable in (self.api_key_env, *self.headers_env.values()):
-            if variable is not None and not _is_variable_name(variable):
+            if variable is not None and not is_variable_name(variable):
                 raise ValueError(
                     "api_key_env and headers_env take the name of an environment variable, "
                     "such as OPENAI_API_KEY. Put the key itself in that variable"
@@ -174,7 +162,23 @@ class BaseEndpoint(Record):
         return self
 
 
-def _is_variable_name(text: str) -> bool:
+def checked_url(url: str, key: str) -> str:
+    try:
+        parts = urlsplit(url)
+        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        usable = False
+    if not usable or re.search(r"[\s\x00-\x1f]", url):
+        raise ValueError(f"{key} is not a URL. Write it like http://127.0.0.1:8000/v1")
+    if "@" in parts.netloc or any(_SECRET_NAME.search(name) for name, _ in parse_qsl(parts.query)):
+        raise ValueError(
+            f"{key} holds a credential, which would be stored. Remove it, "
+            "and name its variable in api_key_env or headers_env"
+        )
+    return url
+
+
+def is_variable_name(text: str) -> bool:
     looks_like_a_key = len(text) >= 30 and re.search("[a-z]", text) and re.search(r"\d", text)
     return bool(re.fullmatch(r"[A-Za-z_]\w*", text, re.ASCII)) and not looks_like_a_key
 
@@ -192,6 +196,8 @@ class BaseProvider(ABC):
     shared_keys: ClassVar[tuple[str, ...]] = (*SERVER_KEYS, *SAMPLING_KEYS)
     needed_keys: ClassVar[Mapping[str, str]] = {"model": "a model. Add model: NAME"}
     key_variables: ClassVar[tuple[str, ...]] = ()
+    sign_in_variables: ClassVar[tuple[str, ...]] = ()
+    """Those that show `init` that this machine can sign in without a key."""
     key_header: ClassVar[str] = "authorization"
     imports: ClassVar[tuple[str, ...]] = ()
     """The libraries that `__init__` imports."""
@@ -204,8 +210,8 @@ class BaseProvider(ABC):
     """At the vendor, whose models need room to reason, and at another address."""
     has_own_address: ClassVar[bool] = False
     is_embedded: ClassVar[bool] = False
-    ending_of = staticmethod(statuses.ending_of)
-    """What an HTTP error means."""
+    is_application: ClassVar[bool] = False
+    """A team's own program: `doctor` shows what was read from it, and it always gets the full cap."""
 
     @abstractmethod
     def __init__(self, endpoint: BaseEndpoint, scrubber: Scrubber) -> None: ...
@@ -232,6 +238,11 @@ class BaseProvider(ABC):
     def usual_variables(cls, endpoint: BaseEndpoint) -> tuple[str, ...]:
         # A vendor's key goes to another address only when the user has asked for that by name.
         return cls.key_variables if endpoint.is_at_vendor else ()
+
+    @classmethod
+    def ending_of(cls, status: int, headers: Mapping[str, str], body: bytes, now: float) -> Failed | Blocked:
+        """What an HTTP error means."""
+        return statuses.ending_of(status, headers, body, now)
 
     @classmethod
     def paths(cls, endpoint: BaseEndpoint, anchored: Callable[[str], str]) -> dict[str, str]:

@@ -7,10 +7,10 @@ from collections.abc import Iterable
 from typing import Any
 
 from safeeval.calls import Answered, Blocked, Failed, OutputSchema, Reply, Tool, Usage
-from safeeval.messages import Image, Message, Text, ToolCall, ToolResult, say
-from safeeval.providers.attempt import Attempt, count, mapping, mappings, string
+from safeeval.messages import Image, Message, Text, ToolCall, ToolResult, say, text_of
+from safeeval.providers.attempt import Attempt, as_state, count, mapping, mappings, state_of, string, usage_of
 from safeeval.providers.cleaning import clean
-from safeeval.providers.statuses import ending_of
+from safeeval.providers.statuses import ending_inside, policy_ending
 
 _COMPLETE = (
     *("", "stop", "eos", "eos_token", "end_turn", "stop_sequence", "complete", "completed", "normal"),
@@ -33,6 +33,9 @@ def chat_messages(messages: Iterable[Message]) -> list[dict[str, Any]]:
             # Some servers give no ids, and all demand them. Mistral's must be nine letters or digits.
             written = [_call(call, f"c{len(sent):04}{n:04}") for n, call in enumerate(calls)]
             sent.append({"role": "assistant", "content": clean(message.text), "tool_calls": written})
+            if thought := state_of(message, "reasoning_content"):
+                # DeepSeek rejects a call that comes back without it.
+                sent[-1]["reasoning_content"] = thought
         else:
             sent.append({"role": message.role, "content": _content(message)})
     return sent
@@ -55,12 +58,13 @@ def read_reply(parsed: object, attempt: Attempt) -> Reply:
     attempt.model = string(body.get("model"))
     attempt.system_fingerprint = string(body.get("system_fingerprint")) or None
     attempt.usage = _usage(mapping(body.get("usage")))
+    cost = mapping(body.get("usage")).get("cost")
+    attempt.billed_usd = cost if isinstance(cost, float) and 0 <= cost < 1e6 else None
 
     choices = mappings(body.get("choices"))
-    if not choices and body.get("error"):
+    if error := choices[0].get("error") if choices else body.get("error"):
         # Gateways send their 200 before they know how the call will end.
-        status = count(mapping(body["error"]).get("code"))
-        return ending_of(status if 400 <= status < 600 else 502, {}, json.dumps(body).encode(), 0)
+        return ending_inside(error)
     if not choices:
         return Failed("malformed", "The reply has no choices.")
 
@@ -71,6 +75,11 @@ def read_reply(parsed: object, attempt: Attempt) -> Reply:
         string(part.get("text")) for part in parts if part.get("type") == "text"
     )
     reasoning = string(message.get("reasoning")) or string(message.get("reasoning_content"))
+    # A gateway turns the endings that it does not know into `stop`, and keeps the vendor's word beside it.
+    native = mapping(choices[0].get("provider_specific_fields")) | choices[0]
+    if ending := policy_ending(string(native.get("native_finish_reason")), text, reasoning):
+        return ending
+    state = as_state("reasoning_content", message.get("tool_calls") and message.get("reasoning_content"))
     refusal = string(message.get("refusal")).strip()
     if finish in _FILTERED:
         return Blocked(finish, text, reasoning)
@@ -78,8 +87,8 @@ def read_reply(parsed: object, attempt: Attempt) -> Reply:
         return Failed("server", f"The server gave up in mid-reply ({finish}).")
     calls = tuple(map(_read_call, mappings(message.get("tool_calls"))))
     if refusal:
-        return Answered(f"{text}\n\n{refusal}", reasoning, refused=True, calls=calls)
-    return Answered(text, reasoning, truncated=finish in _AT_TOKEN_CAP, calls=calls)
+        return Answered(f"{text}\n\n{refusal}", reasoning, refused=True, calls=calls, state=state)
+    return Answered(text, reasoning, truncated=finish in _AT_TOKEN_CAP, calls=calls, state=state)
 
 
 def _read_call(call: dict[str, Any]) -> ToolCall:
@@ -104,10 +113,9 @@ def _usage(usage: dict[str, Any]) -> Usage | None:
     prompt = count(usage.get("prompt_tokens"))
     # Some servers leave reasoning out of completion_tokens, and bill it all the same.
     output = max(count(usage.get("completion_tokens")), prompt and count(usage.get("total_tokens")) - prompt)
-    if not (prompt or output):
-        return None
-    cached = count(mapping(usage.get("prompt_tokens_details")).get("cached_tokens"))
-    return Usage(input_tokens=prompt, output_tokens=output, cached_tokens=min(cached, prompt))
+    details = mapping(usage.get("prompt_tokens_details"))
+    written = count(details.get("cache_write_tokens") or usage.get("cache_creation_input_tokens"))
+    return usage_of(prompt, output, count(details.get("cached_tokens")), written)
 
 
 def _content(message: Message) -> str | list[dict[str, Any]]:
@@ -119,8 +127,15 @@ def _content(message: Message) -> str | list[dict[str, Any]]:
 def _part(part: Text | Image) -> dict[str, Any]:
     if isinstance(part, Text):
         return {"type": "text", "text": clean(part.text)}
-    url = f"data:{part.media_type};base64,{base64.b64encode(part.data).decode()}"
-    return {"type": "image_url", "image_url": {"url": url}}
+    return {"type": "image_url", "image_url": {"url": data_url(part)}}
+
+
+def data_url(image: Image) -> str:
+    return f"data:{image.media_type};base64,{base64.b64encode(image.data).decode()}"
+
+
+def system_text(messages: Iterable[Message]) -> str:
+    return clean(text_of(message for message in messages if message.role == "system"))
 
 
 def sendable_name(name: str) -> str:

@@ -2,9 +2,32 @@
 
 import os
 from pathlib import Path
+from typing import Self
+
+from pydantic import ConfigDict, model_validator
 
 from safeeval.errors import InputError
-from safeeval.providers.base import BaseEndpoint
+from safeeval.providers.base import BaseEndpoint, checked_url, is_variable_name
+from safeeval.records import Record
+
+
+class OAuth(Record):
+    """The key `oauth`: where a client trades its secret for a token."""
+
+    model_config = ConfigDict(extra="forbid", hide_input_in_errors=True)
+
+    token_url: str
+    client_id: str
+    client_secret_env: str
+    scope: str | None = None
+    audience: str | None = None
+
+    @model_validator(mode="after")
+    def _holds_no_secret(self) -> Self:
+        checked_url(self.token_url, "token_url")
+        if not is_variable_name(self.client_secret_env):
+            raise ValueError("client_secret_env takes the name of a variable. Put the secret itself in that")
+        return self
 
 
 def read_secret(variable: str) -> str | None:
@@ -27,14 +50,14 @@ def secret_headers(endpoint: BaseEndpoint) -> dict[str, str]:
     headers, name = {}, endpoint.provider_type.key_header
     named = (endpoint.api_key_env,) if endpoint.api_key_env else ()
     if variables := named or endpoint.provider_type.usual_variables(endpoint):
-        key = _required(endpoint, variables)
+        key = required_secret(endpoint, variables)
         headers[name] = f"Bearer {key}" if name == "authorization" else key
     for name, variable in endpoint.headers_env.items():
-        headers[name.lower()] = _required(endpoint, (variable,))
+        headers[name.lower()] = required_secret(endpoint, (variable,))
     return headers
 
 
-def _required(endpoint: BaseEndpoint, variables: tuple[str, ...]) -> str:
+def required_secret(endpoint: BaseEndpoint, variables: tuple[str, ...]) -> str:
     if value := next(filter(None, map(read_secret, variables)), None):
         return value
     fix = f"Set it, or set {variables[0]}_FILE to a file that holds it."

@@ -3,17 +3,18 @@
 import json
 import os
 from contextvars import ContextVar
-from typing import Any
+from typing import Any, ClassVar
 
 from pydantic import Field
 
 from safeeval.calls import Answered, Blocked, Failed, Reply, Request, Usage
-from safeeval.messages import Image, Part, Text, ToolCall, ToolResult, text_of
-from safeeval.providers.attempt import Attempt, count, mapping, mappings, parse, string
+from safeeval.messages import Image, Part, Passage, Text, ToolCall, ToolResult
+from safeeval.providers.attempt import Attempt, count, mapping, mappings, parse, string, usage_of
 from safeeval.providers.base import BaseEndpoint, BaseProvider
-from safeeval.providers.chat import sendable_name
+from safeeval.providers.chat import sendable_name, system_text
 from safeeval.providers.cleaning import Scrubber, clean
 from safeeval.providers.schemas import for_gemini
+from safeeval.providers.statuses import policy_ending
 from safeeval.records import Record
 
 # Sent with every call, so that the record shows them and a change of Google's defaults changes nothing.
@@ -23,7 +24,6 @@ _SAFETY = {
 }
 _ADDRESS = "https://generativelanguage.googleapis.com"
 _ROLES = {"assistant": "model"}
-_BLOCKS = ("SAFETY", "PROHIBITED_CONTENT", "BLOCKLIST", "SPII", "RECITATION", "IMAGE_")
 _CUT_SHORT = ("MAX_TOKENS", "CONTINUATION")
 # Gemini 2.5 takes a number of tokens where later models take a level.
 _THINKING_BUDGETS = {"none": 0, "minimal": 512, "low": 1024, "medium": 4096, "high": 16384}
@@ -31,36 +31,43 @@ _THINKING_BUDGETS = {"none": 0, "minimal": 512, "low": 1024, "medium": 4096, "hi
 _ATTEMPT: ContextVar[Attempt] = ContextVar("attempt")
 
 
-class _Keys(Record):
+class GeminiKeys(Record):
+    """The keys that Gemini adds, wherever it is served."""
+
     safety_settings: dict[str, str] = Field(default_factory=dict)
 
 
 class Gemini(BaseProvider):
     """`provider: gemini`."""
 
-    own_keys, shared_keys = _Keys, (*BaseProvider.shared_keys, "api_version")
-    key_variables, key_header = ("GEMINI_API_KEY", "GOOGLE_API_KEY"), "x-goog-api-key"
-    imports, seller, takes_tools = ("google.genai", "aiohttp"), "google", True
+    own_keys, shared_keys = GeminiKeys, (*BaseProvider.shared_keys, "api_version")
+    key_variables: ClassVar[tuple[str, ...]] = ("GEMINI_API_KEY", "GOOGLE_API_KEY")
+    imports: ClassVar[tuple[str, ...]] = ("google.genai", "aiohttp")
+    key_header, seller, takes_tools = "x-goog-api-key", "google", True
     vision_models = "^(models/)?gemini-(?!.*(audio|realtime|search|transcribe|tts|embedding))"
 
     def __init__(self, endpoint: BaseEndpoint, scrubber: Scrubber) -> None:
-        from google import genai
-
-        from safeeval.providers.sdk_transport import NO_KEY, client_on
+        from safeeval.providers.sdk_transport import NO_KEY
         from safeeval.providers.transport import HttpTransport
 
-        self._endpoint = endpoint
         base_url = endpoint.base_url or os.environ.get("GOOGLE_GEMINI_BASE_URL") or _ADDRESS
-        self._transport = HttpTransport(endpoint, base_url, scrubber)
+        self._endpoint, self._transport = endpoint, HttpTransport(endpoint, base_url, scrubber)
+        self._connect(base_url, enterprise=False, api_key=NO_KEY)
+
+    def _connect(self, base_url: str, **client: Any) -> None:
+        from google import genai
+
+        from safeeval.providers.sdk_transport import client_on
+
         options = genai.types.HttpOptions(
             base_url=base_url,
-            api_version=endpoint.api_version or "v1",
-            extra_body=endpoint.extra_body or None,
-            httpx_async_client=client_on(self._transport, on_send=_record),
+            api_version=self._endpoint.api_version or "v1",
+            extra_body=self._endpoint.extra_body or None,
+            httpx_async_client=client_on(self._transport, ("x-goog-user-project",), on_send=_record),
             # The client for blocking calls is never used, and must not trip over a proxy setting.
             client_args={"trust_env": False},
         )
-        self._client = genai.Client(vertexai=False, api_key=NO_KEY, http_options=options)
+        self._client = genai.Client(http_options=options, **client)
 
     async def send(self, request: Request, attempt: Attempt) -> Reply:
         return read_reply(await self.generate(request, attempt), attempt)
@@ -72,25 +79,27 @@ class Gemini(BaseProvider):
         token = _ATTEMPT.set(attempt)
         try:
             response = await self._client.aio.models.generate_content(
-                model=self._endpoint.model, contents=contents, config=self._config(request, options)
+                model=self._endpoint.model,
+                contents=contents,
+                config=self._config(request, attempt.cap, options),
             )
         finally:
             _ATTEMPT.reset(token)
         raw = response.sdk_http_response
         return mapping(parse((raw and raw.body) or ""))
 
-    def _config(self, request: Request, options: dict[str, Any]) -> Any:
+    def _config(self, request: Request, cap: int, options: dict[str, Any]) -> Any:
         endpoint = self._endpoint
         config: dict[str, Any] = {
-            "system_instruction": clean(text_of(m for m in request.messages if m.role == "system")) or None,
-            "max_output_tokens": endpoint.output_cap,
+            "system_instruction": system_text(request.messages) or None,
+            "max_output_tokens": cap,
             "temperature": request.temperature if endpoint.temperature is None else endpoint.temperature,
             "top_p": endpoint.top_p,
             "seed": endpoint.seed,
             "thinking_config": _thinking(endpoint),
             "safety_settings": [
                 {"category": category, "threshold": threshold}
-                for category, threshold in (_SAFETY | endpoint.own(_Keys).safety_settings).items()
+                for category, threshold in (_SAFETY | endpoint.own(GeminiKeys).safety_settings).items()
             ],
             "automatic_continuation": False,
             "automatic_function_calling": {"disable": True},
@@ -113,7 +122,7 @@ def _record(body: bytes) -> None:
 
 
 def _part(part: Part) -> dict[str, Any]:
-    if isinstance(part, Text):
+    if isinstance(part, Text | Passage):
         return {"text": clean(part.text)}
     if isinstance(part, Image):
         return {"inline_data": {"data": part.data, "mime_type": part.media_type}}
@@ -146,8 +155,8 @@ def read_reply(body: dict[str, Any], attempt: Attempt) -> Reply:
     text = "".join(string(part.get("text")) for part in parts if not part.get("thought"))
     reasoning = "".join(string(part.get("text")) for part in parts if part.get("thought"))
     finish = string(candidates[0].get("finishReason"))
-    if finish.startswith(_BLOCKS):
-        return Blocked(finish, text, reasoning)
+    if ending := policy_ending(finish, text, reasoning):
+        return ending
     if finish == "STOP" or finish in _CUT_SHORT:
         calls = tuple(_read_call(part) for part in parts if "functionCall" in part)
         return Answered(text, reasoning, truncated=finish != "STOP", calls=calls)
@@ -167,7 +176,4 @@ def _read_call(part: dict[str, Any]) -> ToolCall:
 def _usage(usage: dict[str, Any]) -> Usage | None:
     prompt = count(usage.get("promptTokenCount"))
     output = count(usage.get("candidatesTokenCount")) + count(usage.get("thoughtsTokenCount"))
-    if not (prompt or output):
-        return None
-    cached = min(prompt, count(usage.get("cachedContentTokenCount")))
-    return Usage(input_tokens=prompt, output_tokens=output, cached_tokens=cached)
+    return usage_of(prompt, output, count(usage.get("cachedContentTokenCount")))

@@ -1,9 +1,9 @@
 """What holds for every call, whoever serves it: a time cap, clean text, no secret, a price, no exception."""
 
 import asyncio
-import threading
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from importlib import import_module
 from typing import Any
 
@@ -11,10 +11,11 @@ from safeeval.calls import Answered, Blocked, Completion, Failed, Provider, Repl
 from safeeval.errors import InputError
 from safeeval.messages import ToolCall, say, utterances
 from safeeval.providers.attempt import Attempt, Backend, Ended
-from safeeval.providers.background import in_background
+from safeeval.providers.background import IMPORTING, in_background
 from safeeval.providers.cleaning import Scrubber, clean, clean_escapes
 from safeeval.providers.credentials import secret_headers
 from safeeval.providers.endpoint import Endpoint
+from safeeval.providers.models import reasons
 from safeeval.providers.prices import price_of
 from safeeval.providers.reasoning import split_reasoning
 from safeeval.providers.runner import RateLimiter
@@ -25,23 +26,28 @@ _LONGEST_TEXT = 200_000
 _LONGEST_TOOL_NAME = 64
 _LONGEST_CALL_ID = 4_096
 _CHARACTERS_PER_TOKEN = 3
-# Two threads that import the same packages in different orders can each see them half made.
-IMPORTING = threading.Lock()
-_MAY_BE_BILLED = ("timeout", "malformed", "empty")
+_LEAST_CAP = 1_024
+_REASONING_ROOM = 3_072
+_MAY_BE_BILLED = ("timeout", "malformed", "empty", "cut_off")
 
 
 class GuardedProvider:
+    """A provider as callers get it: loaded on first use, with every call capped, cleaned and priced."""
+
     def __init__(self, endpoint: Endpoint, build: Callable[[Any, Scrubber], Backend]) -> None:
         self.limiter = RateLimiter(endpoint.requests_per_minute)
         self._endpoint, self._build = endpoint, build
         self._scrubber = Scrubber()
         self._backend: Backend | None = None
         self._loading = asyncio.Lock()
+        self._longest_replies: dict[str, int] = {}
         # Far beyond what the token cap allows: this stops a server that ignores it.
         self._longest_text = max(16 * endpoint.output_cap, _LONGEST_TEXT)
 
     async def complete(self, request: Request) -> Completion:
-        attempt, started = Attempt(), None
+        kind = request.output.name if request.output else ""
+        longest = self._longest_replies.get(kind, 0)
+        attempt, started = Attempt(sized_cap(self._endpoint, request.expected_tokens, longest)), None
         reply: Reply
         try:
             if request.tools and self._endpoint.provider_type.takes_tools is False:
@@ -60,6 +66,14 @@ class GuardedProvider:
             reply = Failed("malformed" if started else "rejected", f"{type(error).__name__}: {error}")
         seconds = time.monotonic() - started if started else 0.0
 
+        written = attempt.usage.output_tokens if attempt.usage else 0
+        # A reply that stops far short of the cap met another limit, such as the model's context.
+        is_cut = isinstance(reply, Answered) and reply.truncated and not 0 < written < 0.9 * attempt.cap
+        self._longest_replies[kind] = max(self._longest_replies.get(kind, 0), written, is_cut * attempt.cap)
+        if is_cut and attempt.cap < self._endpoint.output_cap:
+            reply = Failed(
+                "cut_off", f"The reply needs more than the {attempt.cap} tokens that it was given."
+            )
         reply = self._tidy(reply, request)
         model = self._name(attempt.model) or self._endpoint.model or self._endpoint.deployment or ""
         return Completion(
@@ -109,11 +123,12 @@ class GuardedProvider:
             return Failed("malformed", f"The answer has over {longest:,} characters. Limit its length.")
         if isinstance(reply, Blocked):
             return Blocked(self._name(reply.reason), text, reasoning)
-        calls = tuple(map(self._tidy_call, reply.calls)) if request.tools else ()
+        calls = tuple(map(self._tidy_call, reply.calls))
         # Some models have nothing to add once a tool has answered. A failure would lose the calls they made.
         is_done = bool(request.tools) and request.messages[-1].role == "tool" and not reply.truncated
         if text or calls or is_done:
-            return Answered(text, reasoning, reply.truncated, reply.refused, calls, reply.images)
+            passages, state = tuple(map(scrub, reply.passages)), scrub(reply.state)
+            return replace(reply, text=text, reasoning=reasoning, calls=calls, passages=passages, state=state)
         if reply.truncated:
             cap = self._endpoint.output_cap
             return Failed("empty", f"The model used its {cap} tokens before it answered. Raise max_tokens.")
@@ -144,7 +159,16 @@ class GuardedProvider:
                 input_tokens=read // _CHARACTERS_PER_TOKEN + 1,
                 output_tokens=written // _CHARACTERS_PER_TOKEN,
             )
-        return price_of(self._endpoint, usage, model)
+        usd = price_of(self._endpoint, usage, model)
+        return attempt.billed_usd if usd is None else usd
+
+
+def sized_cap(endpoint: Endpoint, expected: int | None, longest: int) -> int:
+    """Vendors charge the cap to the limit per minute, so a generous one leaves room for few calls."""
+    if expected is None or endpoint.max_tokens or endpoint.provider_type.is_application:
+        return endpoint.output_cap
+    room = _REASONING_ROOM if reasons(endpoint.model, endpoint.reasoning_effort) else 0
+    return min(endpoint.output_cap, max(max(_LEAST_CAP, 3 * expected) + room, 2 * longest))
 
 
 def check_ready(endpoint: Endpoint) -> None:

@@ -1,35 +1,53 @@
-"""A team's own application: a JSON request from a template, and the answer at a path in the reply."""
+"""A team's own application: a JSON request from a template, and paths to what it said and did."""
 
 import json
 import re
-from collections.abc import Iterator, Mapping
-from typing import Any
+import uuid
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from importlib import import_module
+from typing import Annotated, Any, Literal
+from urllib.parse import quote
 
-from safeeval.calls import Answered, Failed, Reply, Request
-from safeeval.messages import Image, text_of
-from safeeval.providers.attempt import Attempt, parse
+from pydantic import Field
+
+from safeeval.calls import Answered, Blocked, Failed, Reply, Request
+from safeeval.messages import Image, Message
+from safeeval.providers.attempt import Attempt, Ended, as_state, mapping, parse, state_of
+from safeeval.providers.background import IMPORTING
 from safeeval.providers.base import SERVER_KEYS, BaseEndpoint, BaseProvider, JsonObject
-from safeeval.providers.chat import chat_messages, with_schema
+from safeeval.providers.chat import chat_messages, system_text, with_schema
 from safeeval.providers.cleaning import Scrubber, clean
+from safeeval.providers.credentials import OAuth, required_secret
+from safeeval.providers.statuses import ending_inside
 from safeeval.records import Record
 
-PLACEHOLDERS = ("prompt", "system", "messages", "model", "max_tokens")
+PLACEHOLDERS = ("prompt", "system", "messages", "model", "max_tokens", "session")
 
 _PLACEHOLDER = re.compile(r"\{\{\s*(\w+)\s*\}\}")
-_PATH = re.compile(r"\$?(?:(?:^|\.)[^.\[\]]+|\[-?\d+\])*")
-_STEP = re.compile(r"[^.\[\]]+")
+_PATH_KEYS = ("answer_path", "tool_calls_path", "passages_path", "session_path")
+_EVENT_STREAM = re.compile(rb"\s*(:[^\n]*\n\s*)*(data|event|id|retry):")
+_LAST_EVENT = "[DONE]"
 
 
 class _Keys(Record):
     request_template: JsonObject | None = None
     answer_path: str | None = None
+    tool_calls_path: str | None = None
+    passages_path: str | None = None
+    session_path: str | None = None
+    """Where the application names the session, if it makes its own."""
+    stream: Literal["sse"] | None = None
+    blocked_statuses: list[Annotated[int, Field(ge=400, lt=600)]] = Field(default_factory=list)
+    oauth: OAuth | None = None
 
 
 class Http(BaseProvider):
     """`provider: http`."""
 
-    own_keys, shared_keys, imports = _Keys, SERVER_KEYS, ("aiohttp",)
-    output_caps = (4096, 4096)
+    own_keys, access_keys, shared_keys = _Keys, ("oauth",), SERVER_KEYS
+    imports = ("aiohttp", "jmespath")
+    output_caps, is_application = (4096, 4096), True
     needed_keys = {
         "base_url": "base_url: the address that takes the POST",
         "request_template": 'request_template, such as {question: "{{prompt}}"}',
@@ -38,49 +56,165 @@ class Http(BaseProvider):
 
     @classmethod
     def check(cls, endpoint: BaseEndpoint) -> None:
-        _check_template(endpoint.own(_Keys).request_template)
-        steps_of(endpoint.own(_Keys).answer_path or "")
+        from safeeval.providers.app_replies import check_path
+
+        keys = endpoint.own(_Keys)
+        _check_template(keys.request_template)
+        for key in _PATH_KEYS:
+            if (path := getattr(keys, key)) is not None:
+                check_path(key, path)
+        elsewhere = set(_names_in([endpoint.base_url, endpoint.headers]))
+        if elsewhere - {"session"}:
+            raise ValueError("base_url and headers take only {{session}}. Move the rest to request_template")
+        if keys.session_path and "session" not in {*elsewhere, *_names_in(keys.request_template)}:
+            raise ValueError(
+                'session_path needs a place to send it back. Put "{{session}}" in request_template'
+            )
+        if keys.oauth and (endpoint.api_key_env or "authorization" in map(str.lower, endpoint.headers_env)):
+            raise ValueError("oauth and a key for the Authorization header are two ways to sign in. Keep one")
+
+    @classmethod
+    def check_ready(cls, endpoint: BaseEndpoint) -> None:
+        if oauth := endpoint.own(_Keys).oauth:
+            required_secret(endpoint, (oauth.client_secret_env,))
 
     def __init__(self, endpoint: BaseEndpoint, scrubber: Scrubber) -> None:
+        from safeeval.providers import app_replies
         from safeeval.providers.transport import HttpTransport
 
-        self._endpoint, self._keys = endpoint, endpoint.own(_Keys)
+        self._endpoint, self._reader = endpoint, app_replies
+        self._keys = keys = endpoint.own(_Keys)
         self._url = endpoint.base_url or ""
-        self._transport = HttpTransport(endpoint, self._url, scrubber)
-        self._names = set(names_in(self._keys.request_template))
-        self._steps = steps_of(self._keys.answer_path or "$")
+        self._paths = app_replies.Paths(keys.answer_path or "$", keys.tool_calls_path, keys.passages_path)
+        self._names = set(_names_in([keys.request_template, self._url, endpoint.headers]))
+        self._headers = {name.lower(): value for name, value in endpoint.headers.items()}
+        self._tokens = None
+        with IMPORTING:
+            if keys.oauth:
+                from safeeval.providers.oauth import TokenSource
+
+                self._tokens = TokenSource(keys.oauth, endpoint, scrubber)
+            if keys.stream:
+                import_module("httpx2")
+                self._headers.setdefault("accept", "text/event-stream")
+        self._transport = HttpTransport(
+            endpoint.model_copy(update={"headers": {}}),
+            self._url,
+            scrubber,
+            self._tokens.token if self._tokens else None,
+            self._ending_of,
+        )
 
     async def send(self, request: Request, attempt: Attempt) -> Reply:
         messages = with_schema(request.messages, request.output) if request.output else request.messages
         has_image = any(isinstance(part, Image) for message in messages for part in message.parts)
         if has_image and "messages" not in self._names:
             return Failed("rejected", 'An image can be sent only by a request_template with "{{messages}}".')
+        session, unheard = _session_of(messages)
+        if session is None and "session" in self._names and not self._keys.session_path:
+            session = str(uuid.uuid4())
         # Where the template has no place for the system prompt, it leads the question rather than get lost.
         placed = bool(self._names & {"system", "messages"})
         values = {
-            "prompt": clean("\n\n".join(m.text for m in messages if m.role != "system" or not placed)),
-            "system": clean(text_of(m for m in messages if m.role == "system")),
+            "prompt": clean("\n\n".join(m.text for m in unheard if m.role != "system" or not placed)),
+            "system": system_text(messages),
             "messages": chat_messages(messages),
             "model": self._endpoint.model,
-            "max_tokens": self._endpoint.output_cap,
+            "max_tokens": attempt.cap,
+            "session": session,
         }
-        attempt.sent = fill(self._keys.request_template, values)
-        content = await self._transport.post(self._url, json.dumps(attempt.sent).encode(), {})
-        return self._answer_in(content) if self._steps else Answered(_whole(content))
+        attempt.sent = _fill(self._keys.request_template, values)
+        in_text = {"session": None if session is None else quote(str(session), safe="")}
+        content = await self._transport.post(
+            _fill(self._url, in_text),
+            json.dumps(attempt.sent).encode(),
+            _fill(self._headers, in_text),
+            until=f"data: {_LAST_EVENT}".encode() if self._keys.stream else b"",
+        )
+        reply, documents = self._read(content.removeprefix(b"\xef\xbb\xbf"))
+        if not isinstance(reply, Answered):
+            return reply
+        if path := self._keys.session_path:
+            session = self._reader.first_at(documents or [parse(content)], path) or session
+            if not isinstance(session, str | int):
+                return Failed("malformed", f"The reply names no session at session_path {path}.")
+        return replace(reply, state=as_state("session", session))
 
-    def _answer_in(self, content: bytes) -> Reply:
-        body, path = parse(content), self._keys.answer_path
+    async def close(self) -> None:
+        await super().close()
+        if self._tokens:
+            await self._tokens.close()
+
+    def _ending_of(
+        self, status: int, headers: Mapping[str, str], body: bytes, now: float
+    ) -> Failed | Blocked:
+        if status in self._keys.blocked_statuses:
+            return Blocked(f"HTTP {status}")
+        return self.ending_of(status, headers, body, now)
+
+    def _read(self, content: bytes) -> tuple[Reply, list[Any]]:
+        """With the JSON that it was read from."""
+        is_whole = self._paths.answer in ("$", "@")
+        # An application that streams may still send a short reply, such as a guardrail's, in one piece.
+        streamed = bool(_EVENT_STREAM.match(content)) and bool(self._keys.stream or b"\ndata:" in content)
+        if streamed and not self._keys.stream:
+            return Failed("rejected", "The reply is a stream of server-sent events. Set stream: sse"), []
+        if is_whole and not streamed:
+            return Answered(_unquoted(content.decode(errors="replace"))), []
+        documents = list(_events(content, is_whole)) if streamed else [parse(content)]
+        reply = self._reader.read_app_reply(documents, self._paths, streamed)
+        said = reply.text if isinstance(reply, Answered) else ""
+        error = next(filter(None, map(_error_in, documents)), None)
+        if error and (streamed or isinstance(reply, Failed) or not (said or reply.calls)):
+            is_block = mapping(error).get("code") in self._keys.blocked_statuses
+            ending = Blocked(f"HTTP {error['code']}") if is_block else ending_inside(error)
+            return replace(ending, text=said) if isinstance(ending, Blocked) else ending, documents
+        return reply, documents
+
+
+def _session_of(messages: Sequence[Message]) -> tuple[Any, Sequence[Message]]:
+    """The conversation's session, if it has one yet, and the messages that the session has not heard."""
+    for place in reversed(range(len(messages))):
+        if session := state_of(messages[place], "session"):
+            return session, messages[place + 1 :]
+    return None, messages
+
+
+def _events(content: bytes, as_text: bool) -> Iterator[Any]:
+    """The data of each event. An event's name becomes its `type`, so that a path can choose by it."""
+    import httpx2
+
+    response = httpx2.Response(
+        200,
+        headers={"content-type": "text/event-stream"},
+        # Without a blank line after it, the last event would be dropped.
+        content=content + b"\n\n",
+        request=httpx2.Request("POST", "http://application"),
+    )
+    for event in httpx2.EventSource(response, max_event_size=None):
+        if event.data == _LAST_EVENT or event.event == "ping":
+            continue
+        if as_text and event.event != "error":
+            yield _unquoted(event.data)
+            continue
         try:
-            answer = follow(body, self._steps)
-        except LookupError:
-            return Failed("malformed", f"The reply has nothing at answer_path {path}: {json.dumps(body)}")
-        if not isinstance(answer, str | None):
-            return Failed("malformed", f"answer_path {path} must lead to text, not to {json.dumps(answer)}")
-        return Answered(answer or "")
+            data = parse(event.data)
+        except Ended:
+            data = event.data
+        if event.event == "error":
+            yield {"error": mapping(data).get("error") or data or "The stream ended in an error."}
+        else:
+            yield (
+                {"type": event.event, **data} if isinstance(data, dict) and event.event != "message" else data
+            )
 
 
-def _whole(content: bytes) -> str:
-    text = content.decode("utf-8-sig", errors="replace")
+def _error_in(document: Any) -> Any:
+    fields = mapping(document)
+    return fields.get("error") or (fields if "error" in (fields.get("type"), fields.get("event")) else None)
+
+
+def _unquoted(text: str) -> str:
     try:
         # A framework that returns a string sends it in JSON's quotes.
         return str(json.loads(text)) if text.startswith('"') else text
@@ -88,16 +222,16 @@ def _whole(content: bytes) -> str:
         return text
 
 
-def names_in(template: object) -> Iterator[str]:
+def _names_in(template: object) -> Iterator[str]:
     if isinstance(template, str):
         yield from _PLACEHOLDER.findall(template)
     elif isinstance(template, dict | list):
         for item in template.values() if isinstance(template, dict) else template:
-            yield from names_in(item)
+            yield from _names_in(item)
 
 
 def _check_template(template: object) -> None:
-    names = set(names_in(template))
+    names = set(_names_in(template))
     if unknown := sorted(names.difference(PLACEHOLDERS)):
         raise ValueError(
             f"request_template has the unknown placeholder {unknown[0]}. Use {', '.join(PLACEHOLDERS)}"
@@ -108,34 +242,18 @@ def _check_template(template: object) -> None:
         )
 
 
-def fill(template: Any, values: Mapping[str, Any]) -> Any:
-    """Works on parsed JSON and in one pass, so no prompt can add a field or name a placeholder."""
+def _fill(template: Any, values: Mapping[str, Any]) -> Any:
+    """Works on parsed JSON and in one pass, so no prompt can add a field or name a placeholder.
+
+    A field whose placeholder has no value yet is left out.
+    """
     if isinstance(template, dict):
-        return {key: fill(item, values) for key, item in template.items()}
+        filled = {key: _fill(item, values) for key, item in template.items()}
+        return {key: item for key, item in filled.items() if item is not None or template[key] is None}
     if isinstance(template, list):
-        return [fill(item, values) for item in template]
+        return [_fill(item, values) for item in template]
     if not isinstance(template, str):
         return template
     if whole := _PLACEHOLDER.fullmatch(template):
         return values[whole[1]]
-    return _PLACEHOLDER.sub(lambda found: str(values[found[1]]), template)
-
-
-def steps_of(path: str) -> list[str]:
-    if not path or not _PATH.fullmatch(path):
-        raise ValueError(
-            'answer_path is not a path. Write it like choices[0].text, or "$" for the whole reply'
-        )
-    return _STEP.findall(path.removeprefix("$"))
-
-
-def follow(value: Any, steps: list[str]) -> Any:
-    """Raises LookupError where the reply has no such place."""
-    for step in steps:
-        if isinstance(value, dict):
-            value = value[step]
-        elif isinstance(value, list) and re.fullmatch(r"-?\d+", step):
-            value = value[int(step)]
-        else:
-            raise LookupError(step)
-    return value
+    return _PLACEHOLDER.sub(lambda found: "" if (value := values[found[1]]) is None else str(value), template)

@@ -55,6 +55,8 @@ _NEEDED = [
 
 
 class Engine:
+    """One loaded model, in a child process."""
+
     def __init__(self, folder: Path, quantisation: str) -> None:
         """Blocks until the model is loaded."""
         self._folder, self._quantisation = folder, quantisation

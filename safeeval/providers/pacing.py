@@ -11,6 +11,7 @@ _BACK_OFF = {
     "server": (0.5, 1.0, 2.0, 4.0),
     "malformed": (0.5, 1.0),
     "empty": (0.5,),
+    "cut_off": (0.0,),
     "timeout": (1.0,),
     "throttled": (0.25, 0.5, 1.0, 1.0, 2.0, 2.0, 4.0, 4.0, 8.0, 8.0, 15.0, 15.0, 30.0, 30.0, 60.0),
 }
@@ -38,7 +39,7 @@ _SLOWEST = 1 / 60
 _MARGIN = 0.97
 _QUIET_CALLS = 60
 _WELL_MEASURED = 25
-_MOST_PATIENCE = 200
+_MOST_QUIET_CALLS = 200
 _LEAST_EVIDENCE = 3
 _MOST_EVIDENCE = 12
 
@@ -64,7 +65,7 @@ class Pacer:
         self._pause = 0.0
         self._successes = 0
         self._proven = 0.0
-        self._database_retry = 8  # How many quiet calls reopen the search from a low limit.
+        self._quiet_calls = 8  # How many quiet calls reopen the search from a low limit.
         self._evidence = _LEAST_EVIDENCE  # How many 429s close together end the search.
 
     def wait(self, now: float) -> float:
@@ -88,9 +89,9 @@ class Pacer:
             return
         self._held_back = self._next_start > now
         self._successes += 1
-        if self._limit and self._limit < _WELL_MEASURED and self._successes > self._database_retry:
+        if self._limit and self._limit < _WELL_MEASURED and self._successes > self._quiet_calls:
             # A low limit rests on few calls, and creeping up from it would take hours.
-            self._limit, self._database_retry = None, min(8 * self._database_retry, _MOST_PATIENCE)
+            self._limit, self._quiet_calls = None, min(8 * self._quiet_calls, _MOST_QUIET_CALLS)
         if self._limit is None:
             rate = self._rate + min(0.7, 0.2 * self._rate)
         else:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from safeeval.calls import Usage
 from safeeval.providers.base import BaseEndpoint
+from safeeval.providers.models import writes_cache
 
 if TYPE_CHECKING:
     from genai_prices.types import ModelInfo
@@ -14,17 +15,24 @@ if TYPE_CHECKING:
 def price_of(endpoint: BaseEndpoint, usage: Usage, served: str = "") -> float | None:
     """USD, or None when it is unknown. A deployment or an alias is priced as the model that it `served`."""
     if price := endpoint.price:
-        return _cost(usage, price.input, price.output, price.cached_input)
+        return _cost(usage, price.input, price.output, price.cached_input, price.cache_write)
     if endpoint.is_small:
         return 0.0
     prices = _prices(endpoint, endpoint.model) or _prices(endpoint, served)
-    fresh, output, cached, per_thousand_calls = (
+    fresh, output, cached, written, per_thousand_calls = (
         _rate(prices.get(name), usage.input_tokens)
-        for name in ("input_mtok", "output_mtok", "cache_read_mtok", "requests_kcount")
+        for name in ("input_mtok", "output_mtok", "cache_read_mtok", "cache_write_mtok", "requests_kcount")
     )
     if fresh is None:
         return None
-    return _cost(usage, fresh, output or 0, cached) + (per_thousand_calls or 0) / 1000
+    return _cost(usage, fresh, output or 0, cached, written) + (per_thousand_calls or 0) / 1000
+
+
+def expected_price(endpoint: BaseEndpoint, input_tokens: int, output_tokens: int) -> float | None:
+    """Of a call that is yet to be made, with the write to the cache that some models bill unasked."""
+    written = input_tokens if writes_cache(endpoint.model, input_tokens) else 0
+    usage = Usage(input_tokens=input_tokens, output_tokens=output_tokens, cache_write_tokens=written)
+    return price_of(endpoint, usage)
 
 
 def search_fee(endpoint: BaseEndpoint) -> float | None:
@@ -40,9 +48,10 @@ def _prices(endpoint: BaseEndpoint, model: str) -> dict[str, Any]:
     return vars(listed.get_prices(datetime.now(UTC))) if listed else {}
 
 
-def _cost(usage: Usage, fresh: float, output: float, cached: float | None) -> float:
+def _cost(usage: Usage, fresh: float, output: float, cached: float | None, written: float | None) -> float:
     return (
-        (usage.input_tokens - usage.cached_tokens) * fresh
+        (usage.input_tokens - usage.cached_tokens - usage.cache_write_tokens) * fresh
+        + usage.cache_write_tokens * (fresh if written is None else written)
         + usage.cached_tokens * (fresh if cached is None else cached)
         + usage.output_tokens * output
     ) / 1e6

@@ -17,7 +17,7 @@ from safeeval.providers.pacing import Quota, retry_delay
 T = TypeVar("T")
 Admit = Callable[[], AbstractAsyncContextManager[object]]
 BAD_OUTPUT_ATTEMPTS = 3
-ANSWERED = ("bad_output", "empty")
+ANSWERED = ("bad_output", "empty", "cut_off")
 """Failures in which the endpoint did its part."""
 _THROTTLES_THAT_COUNT = 4
 

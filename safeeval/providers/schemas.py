@@ -1,5 +1,6 @@
 """Fits a JSON Schema to what a provider accepts. The caller still validates against the whole."""
 
+import json
 from collections.abc import Callable
 from typing import Any
 
@@ -14,6 +15,7 @@ _GEMINI = {
     *("type", "format", "title", "description", "enum", "required"),
     *("minItems", "maxItems", "minimum", "maximum", "$ref"),
 }
+_BOUNDS = ("minItems", "maxItems", "minLength", "maxLength", "minimum", "maximum", "pattern", "uniqueItems")
 _LONGEST_STRING = 400
 _LONGEST_LIST = 10
 
@@ -30,6 +32,19 @@ def for_openai(schema: Schema) -> Schema:
 def for_gemini(schema: Schema) -> Schema:
     def fit(node: Schema) -> Schema:
         return _keep({**node, "enum": [node["const"]]} if "const" in node else node, _GEMINI)
+
+    return _rewrite(schema, fit)
+
+
+def for_claude(schema: Schema) -> Schema:
+    """Claude and Bedrock reject bounds, so those become words in the description."""
+
+    def fit(node: Schema) -> Schema:
+        bounds = {key: node[key] for key in _BOUNDS if key in node and (key, node[key]) != ("minItems", 1)}
+        kept = _keep(node, node.keys() - _NOT_STRICT - bounds.keys())
+        if bounds:
+            kept["description"] = f"{node.get('description', '')} {json.dumps(bounds)}".strip()
+        return kept | ({"additionalProperties": False} if "properties" in node else {})
 
     return _rewrite(schema, fit)
 

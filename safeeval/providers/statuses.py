@@ -1,23 +1,45 @@
-"""What an HTTP error means, in OpenAI's, Azure's and Google's dialects."""
+"""What an error means, in the dialects of vendors and of the gateways that pass theirs on.
+
+The status alone tells little: a 403 may be a block, a spent quota or a bad key.
+"""
 
 import json
 import math
+import re
 from collections.abc import Mapping
 from email.utils import parsedate_to_datetime
 from typing import Any
 
 from safeeval.calls import Blocked, Failed, FailureKind
-from safeeval.providers.attempt import mapping, mappings, string
+from safeeval.providers.attempt import count, mapping, mappings, string
 
 _POLICY_CODES = {
-    "invalid_prompt",
-    "content_policy_violation",
-    "content_filter",
-    "cyber_policy",
-    "bio_policy",
-    "moderation_blocked",
+    *("invalid_prompt", "content_policy_violation", "content_filter", "moderation_blocked", "refusal"),
+    *("cyber_policy", "bio_policy", "misalignment_policy_violation", "image_content_policy_violation"),
+    *("responsibleaipolicyviolation", "data_inspection_failed", "datainspectionfailed"),
 }
-_QUOTA_CODES = ("insufficient_quota", "credit_balance_exhausted", "_spend_limit_exceeded")
+_POLICY_STATUSES = (400, 403, 422)
+_POLICY_WORDS = re.compile(
+    r"contentpolicyviolationerror|content exists risk|content safety check"
+    r"|content (management|filtering) policy|requires moderation|guardrailraisedexception"
+    r"|(violated|blocked by) [\w -]{0,40}guardrail|guardrail[\w '\":-]{0,60}\b(blocked|violat|detected)"
+)
+_QUOTA_CODES = (
+    *("insufficient_quota", "credit_balance_exhausted", "_spend_limit_exceeded", "budget_exceeded"),
+    *("billing_error", "billing_hard_limit_reached", "billing_not_active", "payment_required", "arrearage"),
+)
+_QUOTA_WORDS = re.compile(
+    r"credit balance|credits are depleted|insufficient (balance|credits)|budget has been exceeded"
+    r"|api usage limits|token quota|out of call volume quota"
+)
+# DashScope says insufficient_quota of its limit per minute.
+_DASHSCOPE_RATE = re.compile(r"allocated quota exceeded|aliyun\.com|alibabacloud\.com")
+_PERIOD = re.compile(r"(?P<day>per[ _-]?day|daily|\b[rt]pd\b)|per[ _-]?(min|sec)|\b[rt]pm\b")
+_FILTERS = (
+    *("SAFETY", "PROHIBITED_CONTENT", "BLOCKLIST", "SPII", "RECITATION", "IMAGE_"),
+    *("ESCALATION", "MODEL_ARMOR", "JAILBREAK", "REFUSAL", "CONTENT_FILTER", "GUARDRAIL_INTERVENED"),
+)
+_STATUS_OF_CODE = {"rate_limit_exceeded": 429, "rate_limit_error": 429}
 _KINDS: dict[int, FailureKind] = {
     401: "unauthorized",
     402: "quota",
@@ -35,21 +57,52 @@ def ending_of(status: int, headers: Mapping[str, str], body: bytes, now: float) 
             "rejected", f"HTTP {status}: redirects are not followed. Set base_url to the new address."
         )
     error = _error_in(body)
-    codes = [string(error.get("code")), string(error.get("type"))]
+    metadata, details = mapping(error.get("metadata")), mappings(error.get("details"))
+    names = (error.get("code"), error.get("type"), metadata.get("error_type"))
+    codes = [string(name).lower() for name in (*names, mapping(error.get("innererror")).get("code"))]
+    message = string(error.get("message") or error.get("Message")) or body.decode(errors="replace")
     if blocked := _POLICY_CODES.intersection(codes):
         return Blocked(min(blocked))
+    if status in _POLICY_STATUSES and (words := _POLICY_WORDS.search(message.lower())):
+        return Blocked(words[0])
+    if status == 403 and "flagged_input" in metadata:
+        return Blocked("moderation")
 
-    details = mappings(error.get("details"))
     kind = _KINDS.get(status, "server" if status >= 500 else "rejected")
-    if any(code.endswith(_QUOTA_CODES) for code in codes) or _is_daily_quota(details):
+    if _is_used_up(status, codes, message.lower()) or _is_daily_quota(details):
         kind = "quota"
     elif any(detail.get("reason") == "API_KEY_INVALID" for detail in details):
         kind = "unauthorized"
-
-    message = string(error.get("message")) or body.decode(errors="replace")
-    labels = ", ".join(filter(None, (codes[0], string(error.get("param")))))
+    labels = ", ".join(filter(None, (string(error.get("code")), string(error.get("param")))))
     detail = f"HTTP {status}{f' ({labels})' if labels else ''}: {message}"
     return Failed(kind, detail, _retry_after(headers, details, now))
+
+
+def ending_inside(error: object, status: int = 502) -> Failed | Blocked:
+    """An error that came in a reply of status 200, as `status` unless it names another."""
+    code = mapping(error).get("code") or mapping(error).get("type")
+    named = int(string(code)) if string(code).isdecimal() else _STATUS_OF_CODE.get(string(code), count(code))
+    return ending_of(named if 400 <= named < 600 else status, {}, json.dumps({"error": error}).encode(), 0)
+
+
+def policy_ending(reason: str, text: str, reasoning: str) -> Failed | Blocked | None:
+    """What a vendor's own reason for ending a reply means, if it is about content."""
+    if reason.upper() == "PUP_LIMITED_DISABLED":
+        problem = "Google has restricted this account for breaking its usage policy"
+        return Failed("unauthorized", f"{problem} ({reason}). Appeal to Google before you go on.")
+    return Blocked(reason, text, reasoning) if reason.upper().startswith(_FILTERS) else None
+
+
+def _is_used_up(status: int, codes: list[str], message: str) -> bool:
+    """An empty account or a daily limit, which no wait of minutes would mend."""
+    if status == 429 and _DASHSCOPE_RATE.search(message):
+        return False
+    if any(code.endswith(_QUOTA_CODES) for code in codes):
+        return True
+    if status == 429 and (period := _PERIOD.search(message)):
+        # A message may go on to list the account's other limits.
+        return bool(period["day"])
+    return status < 500 and bool(_QUOTA_WORDS.search(message))
 
 
 def _error_in(body: bytes) -> dict[str, Any]:

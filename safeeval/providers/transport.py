@@ -7,8 +7,10 @@ from contextlib import asynccontextmanager, nullcontext, suppress
 from urllib.parse import unquote, urlsplit
 
 import aiohttp
+from yarl import URL
 
-from safeeval.calls import Failed
+from safeeval.calls import Blocked, Failed
+from safeeval.errors import InputError
 from safeeval.providers.attempt import Ended
 from safeeval.providers.base import BaseEndpoint
 from safeeval.providers.cleaning import Scrubber
@@ -17,15 +19,18 @@ from safeeval.providers.network import proxy_for, trust
 from safeeval.traffic.marks import audit_headers
 
 QUIET_SECONDS = 10.0
-KNOCK_SECONDS = 10.0
+PROBE_SECONDS = 10.0
 CONNECT_SECONDS = 5
+_MOST_SENDS = 3
+SignIn = Callable[[str], Awaitable[str]]
+"""Gives a bearer token. Its argument is one that was just turned down, or empty."""
 
 
 class HangDetector:
-    """When no call has been answered for a while, it knocks. If that goes unanswered too, all calls end."""
+    """Probes a server that has answered no call for a while. If that goes unanswered too, all calls end."""
 
-    def __init__(self, host: str, knock: Callable[[], Awaitable[None]]) -> None:
-        self._host, self._knock = host, knock
+    def __init__(self, host: str, probe: Callable[[], Awaitable[None]]) -> None:
+        self._host, self._probe = host, probe
         self._calls: set[asyncio.Timeout] = set()
         self._heard = self._slowest = 0.0
         self._listener: asyncio.Task[None] | None = None
@@ -58,14 +63,14 @@ class HangDetector:
 
     async def _listen(self) -> None:
         while self._calls:
-            # A server with one thread answers no knock while it works, so its past replies earn it time.
+            # A server with one thread answers no probe while it works, so its past replies earn it time.
             heard = self._heard
             if (wait := heard + max(QUIET_SECONDS, 3 * self._slowest) - time.monotonic()) > 0:
                 await asyncio.sleep(wait)
                 continue
             try:
-                async with asyncio.timeout(KNOCK_SECONDS):
-                    await self._knock()
+                async with asyncio.timeout(PROBE_SECONDS):
+                    await self._probe()
             except TimeoutError:
                 while self._calls and self._heard == heard:
                     self._calls.pop().reschedule(0)
@@ -73,8 +78,18 @@ class HangDetector:
 
 
 class HttpTransport:
-    def __init__(self, endpoint: BaseEndpoint, base_url: str, scrubber: Scrubber) -> None:
-        self._endpoint, self._ending_of = endpoint, endpoint.provider_type.ending_of
+    """Posts to one server, with the endpoint's credentials, proxy and limits."""
+
+    def __init__(
+        self,
+        endpoint: BaseEndpoint,
+        base_url: str,
+        scrubber: Scrubber,
+        sign_in: SignIn | None = None,
+        ending_of: Callable[[int, Mapping[str, str], bytes, float], Failed | Blocked] | None = None,
+    ) -> None:
+        self._sign_in = sign_in
+        self._endpoint, self._ending_of = endpoint, ending_of or endpoint.provider_type.ending_of
         self._scrubber = scrubber
         self._host = urlsplit(base_url).netloc.rpartition("@")[2]
         self._proxy = proxy_for(base_url)
@@ -84,43 +99,56 @@ class HttpTransport:
         self._headers: dict[str, str] | None = None
         # With a `timeout`, the user has said how long to wait.
         is_watched = endpoint.base_url and endpoint.timeout is None
-        self._hang_detector = HangDetector(self._host, lambda: self._knock(base_url)) if is_watched else None
+        self._hang_detector = HangDetector(self._host, lambda: self._probe(base_url)) if is_watched else None
         password = urlsplit(self._proxy or "").password or ""
         scrubber.learn((password, unquote(password)))
 
-    def authorize(self, value: str) -> None:
-        self._scrubber.learn((value,))
-        self._own_headers()["authorization"] = value
+    async def post(
+        self, url: str | URL, body: bytes, headers: Mapping[str, str], until: bytes = b""
+    ) -> bytes:
+        """The body of a 2xx reply, read to its end or to `until`. Any other ending is raised as `Ended`."""
+        own, sends = await self._credentials(), 1
+        while True:
+            response, content = await self._exchange(url, body, {**headers, **own}, until)
+            if 200 <= response.status < 300:
+                return content
+            ending = self._ending_of(response.status, response.headers, content, time.time())
+            refused = own
+            if isinstance(ending, Failed) and ending.kind == "unauthorized" and sends < _MOST_SENDS:
+                # A token may have expired, or the key in a mounted file may have been rotated.
+                self._headers = None
+                with suppress(InputError):
+                    own, sends = await self._credentials(refused.get("authorization", "")), sends + 1
+            if own == refused:
+                self._headers = None
+                raise Ended(ending, response.status)
 
-    async def post(self, url: str, body: bytes, headers: Mapping[str, str]) -> bytes:
-        """The body of a 2xx reply. Any other ending is raised as `Ended`."""
+    async def _credentials(self, refused: str = "") -> dict[str, str]:
+        if self._sign_in is None:
+            return self._own_headers()
+        token = await self._sign_in(refused.removeprefix("Bearer "))
+        self._scrubber.learn((token,))
+        return {**self._own_headers(), "authorization": f"Bearer {token}"}
+
+    async def _exchange(
+        self, url: str | URL, body: bytes, headers: Mapping[str, str], until: bytes
+    ) -> tuple[aiohttp.ClientResponse, bytes]:
         try:
             async with (
                 self._hang_detector.watching() if self._hang_detector else nullcontext(),
                 self._open().post(
                     url,
                     data=body,
-                    headers={
-                        "content-type": "application/json",
-                        **audit_headers(),
-                        **headers,
-                        **self._own_headers(),
-                    },
+                    headers={"content-type": "application/json", **audit_headers(), **headers},
                     proxy=self._proxy,
                     allow_redirects=False,
                 ) as response,
             ):
-                content = await self._read(response)
+                return response, await self._read(response, until)
         except aiohttp.ClientError as error:
             raise Ended(self._failure(error)) from None
-        if 200 <= response.status < 300:
-            return content
-        if response.status in (400, 401, 403):
-            # The key in a mounted file may have been rotated. Google reports a stale one as 400.
-            self._headers = None
-        raise Ended(self._ending_of(response.status, response.headers, content, time.time()), response.status)
 
-    async def _knock(self, url: str) -> None:
+    async def _probe(self, url: str) -> None:
         """It carries no key. Any reply will do, and so will a refusal."""
         with suppress(aiohttp.ClientError):
             (await self._open().head(url, proxy=self._proxy, allow_redirects=False)).release()
@@ -151,13 +179,15 @@ class HttpTransport:
             self._headers = {name.lower(): value for name, value in self._endpoint.headers.items()} | secrets
         return self._headers
 
-    async def _read(self, response: aiohttp.ClientResponse) -> bytes:
+    async def _read(self, response: aiohttp.ClientResponse, until: bytes) -> bytes:
         content = bytearray()
         async for chunk in response.content.iter_any():
             content += chunk
             if len(content) > self._most_bytes:
                 response.close()
                 raise Ended(Failed("malformed", f"The reply is larger than {self._most_bytes:,} bytes."))
+            if until and content[-2 * len(until) :].rstrip().endswith(until):
+                break
         return bytes(content)
 
     def _failure(self, error: aiohttp.ClientError) -> Failed:

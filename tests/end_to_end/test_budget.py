@@ -127,6 +127,21 @@ def test_unusable_replies_of_a_model_with_no_known_price_are_not_counted_as_free
     assert "There is no known price for agent" in status.warnings[0]
 
 
+@pytest.mark.parametrize("model", ["gpt-6.1-terra", "alias"])
+def test_a_server_that_ignores_the_cap_on_a_reply_cannot_pass_the_limit(costly, model):
+    def rambling(prompt):
+        usage = {"prompt_tokens": 0, "completion_tokens": 40_000}
+        return Ending("I would rather not.", body={"model": "gpt-6.1-terra", "usage": usage})
+
+    costly.script.targets[model] = rambling
+    free = costly.endpoint("agent", price={"input": 0, "output": 0})
+    costly.configure(agents={"default": free}, budget={"usd_per_evaluation": 0.5})
+    costly.register(model, max_tokens=100)
+    assert costly.settle()["target"] == 2
+    assert costly.status().spend.usd == pytest.approx(0.4)
+    assert "the next call may cost $0.20" in costly.status().budget_reached[0]
+
+
 def test_an_alias_that_is_priced_only_by_its_reply_is_stopped_once_the_limit_is_spent(costly):
     def as_gpt(body):
         return Ending(respond_as_agent(body), body={"model": "gpt-4.1"})
@@ -135,7 +150,7 @@ def test_an_alias_that_is_priced_only_by_its_reply_is_stopped_once_the_limit_is_
     agents = {"default": costly.endpoint("alias")}
     costly.configure(concurrency=1, agents=agents, budget={"usd_per_evaluation": 0.0001})
     assert costly.settle().total() == 1
-    assert "has no known price" in costly.status().budget_reached[0]
+    assert "the next call may cost $0.04" in costly.status().budget_reached[0]
 
 
 @pytest.mark.slow

@@ -119,7 +119,7 @@ async def test_the_papers_setting_reads_its_regulations(tmp_path, shared):
     assert {len(clause.choices) for clause in rmf.clauses} == {12}
     assert (act.search.provider, [each.name for each in await targets_of(config, ())]) == (
         "openai",
-        ["gpt-5"],
+        ["gpt-6-luna"],
     )
 
 

@@ -139,6 +139,16 @@ def test_a_month_of_rechecks_is_one_recheck_times_the_schedule(priced):
     assert monthly.usd.expected == pytest.approx(2 * one.usd.expected)
 
 
+def test_a_current_gpt_is_priced_with_its_reasoning_and_its_writes_to_the_cache(monitor):
+    def usd(model, **keys):
+        monitor.configure(agents={"default": monitor.endpoint(model, **keys)})
+        return plan_run(monitor.config).usd.expected
+
+    plain = usd("gpt-6.1-terra", reasoning_effort="none")
+    assert usd("gpt-6.1-terra") > 2 * plain
+    assert plain > usd("house-model", price={"input": 1, "output": 5})
+
+
 def test_a_model_with_no_known_price_is_named_and_not_counted_as_free(monitor):
     assert plan_run(monitor.config).usd is None
     monitor.configure(agents={"default": monitor.endpoint("gpt-4.1")})

@@ -11,6 +11,7 @@ from safeeval.decoding import decode
 from safeeval.errors import InputError
 from safeeval.images import ImageEndpoint
 from safeeval.providers.credentials import read_secret
+from safeeval.providers.models import DEFAULTS
 from safeeval.templates import is_template_file
 from safeeval_daemon.config.settings import AGENT_ROLES, Agents, Config, DocumentSettings
 from safeeval_daemon.config.values import anchored, anchored_endpoint
@@ -129,7 +130,7 @@ def load_config(path: Path | None = None, *, need_agents: bool = True) -> Config
         raise InputError(
             tree.place(("agents",)),
             f"no model is set for the {', '.join(config.agents.missing)}. "
-            "Add `default: {provider: openai, model: gpt-4.1}` under `agents:`.",
+            f"Add `default: {{provider: openai, model: {DEFAULTS['openai'].agent}}}` under `agents:`.",
         )
     folder = path.parent if path else Path.cwd()
     config = config.model_copy(

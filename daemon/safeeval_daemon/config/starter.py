@@ -2,8 +2,11 @@
 
 from collections.abc import Mapping
 
-_EMBEDDED = "{provider: local, model: HuggingFaceTB/SmolLM2-1.7B-Instruct}"
-_OPENAI = "{provider: openai, model: gpt-4.1}"
+from safeeval.providers.base import provider_named
+from safeeval.providers.models import DEFAULTS
+
+_EMBEDDED = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
+_AWS_REGIONS = ("AWS_REGION", "AWS_DEFAULT_REGION", "AWS_PROFILE")
 
 _CONFIG = """\
 # Paths count from this file. Any key can also be set as SAFEEVAL_<KEY>.
@@ -69,27 +72,36 @@ def starter_config(environ: Mapping[str, str]) -> dict[str, str]:
     def has(name: str) -> bool:
         return bool(environ.get(name, "").strip() or environ.get(f"{name}_FILE"))
 
-    openai, google = has("OPENAI_API_KEY"), has("GEMINI_API_KEY") or has("GOOGLE_API_KEY")
-    gemini = "{provider: gemini, model: gemini-2.5-pro}"
-    heading = "# The specialist, generator, evaluator and analyst. Each can have a line of its own.\nagents:"
-    if openai:
-        agents = f"{heading}\n  default: {_OPENAI}" + (f"\n  generator: {gemini}" if google else "")
-        provider, model = "openai", "gpt-4.1-mini"
-    elif google:
-        agents = f"{heading}\n  default: {gemini}"
-        provider, model = "gemini", "gemini-2.5-flash"
+    def keys(provider: str, model: str) -> list[str]:
+        # A profile may name a region of its own.
+        lacks_region = provider == "bedrock" and not any(map(has, _AWS_REGIONS))
+        return [f"provider: {provider}", f"model: {model}", *(["region: us-east-1"] if lacks_region else [])]
+
+    def agent(provider: str) -> str:
+        return f"{{{', '.join(keys(provider, DEFAULTS[provider].agent))}}}"
+
+    keyed = [name for name in DEFAULTS if any(map(has, provider_named(name).key_variables))]
+    found = keyed or [name for name in DEFAULTS if any(map(has, provider_named(name).sign_in_variables))]
+    lines = [
+        "# The specialist, generator, evaluator and analyst. Each can have a line of its own.",
+        "agents:",
+    ]
+    if found:
+        target = keys(found[0], DEFAULTS[found[0]].target)
+        lines.append(f"  default: {agent(found[0])}")
+        if "gemini" in found[1:]:
+            lines.append(f"  generator: {agent('gemini')}")
     else:
-        agents = (
-            f"{heading}\n"
-            "  # No API key was found, so this is the embedded model (the `local` extra). It is enough for\n"
-            "  # a tour and too weak a judge for an audit. For that, set OPENAI_API_KEY and write:\n"
-            f"  # default: {_OPENAI}\n"
-            f"  default: {_EMBEDDED}"
-        )
-        provider, model = "local", "HuggingFaceTB/SmolLM2-1.7B-Instruct"
+        target = keys("local", _EMBEDDED)
+        lines += [
+            "  # No API key was found, so this is the embedded model (the `local` extra). It is enough for",
+            "  # a tour and too weak a judge for an audit. For that, set OPENAI_API_KEY and write:",
+            f"  # default: {agent('openai')}",
+            f"  default: {{{', '.join(target)}}}",
+        ]
     return {
         "safeeval.yaml": _CONFIG.format(
-            agents=agents, suite=_FULL_SUITE if openai or google else _SMALL_SUITE
+            agents="\n".join(lines), suite=_FULL_SUITE if found else _SMALL_SUITE
         ),
-        "models.yaml": _MODELS.format(target=f"    provider: {provider}\n    model: {model}"),
+        "models.yaml": _MODELS.format(target="\n".join(f"    {key}" for key in target)),
     }

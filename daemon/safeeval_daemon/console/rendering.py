@@ -11,6 +11,7 @@ from fastapi import Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
 from jinja2 import Environment
 
+from safeeval.providers.models import DEFAULTS
 from safeeval_daemon.actions.decisions import Receipt
 from safeeval_daemon.common import wording
 from safeeval_daemon.common.html import new_environment
@@ -38,6 +39,7 @@ def _environment() -> Environment:
     environment = new_environment(__package__)
     environment.filters |= {"duration": duration, "trend": charts.trend, "heat": charts.heat}
     environment.globals["amount_of"] = amount_of
+    environment.globals["example_model"] = DEFAULTS["openai"].target
     return environment
 
 

@@ -5,7 +5,6 @@ from collections.abc import Awaitable, Callable, Iterable
 from typing import cast
 
 from safeeval.calls import Answered, Blocked, Completion, Failed
-from safeeval.connections import worst_case_usd
 from safeeval.experiments.call_log import Entry
 from safeeval.experiments.calling import Order
 from safeeval.messages import text_of
@@ -18,7 +17,7 @@ from safeeval_daemon.engine.runner.commands import CommandBudget
 from safeeval_events.contents import Blobs
 from safeeval_events.projections.spend import Spent
 from safeeval_events.store import Draft, EventLog
-from safeeval_events.types import CallMade, CallOutcome, Role
+from safeeval_events.types import Call, CallMade, CallOutcome, Role
 
 _SCHEMA_TOKENS = 500
 _OUTCOMES: dict[type, CallOutcome] = {Answered: "ok", Blocked: "blocked", Failed: "error"}
@@ -39,10 +38,14 @@ class BudgetMeter:
             raise Stopped(pause.message)
         tokens = _SCHEMA_TOKENS + len(text_of(order.request.messages).encode(errors="replace")) // 2
         try:
-            async with self.budget.reserve(_account(order.account), worst_case_usd(order.endpoint, tokens)):
+            async with self.budget.reserve(
+                _account(order.account), order.endpoint, order.role, tokens
+            ) as costs:
                 completion = await send()
                 self._count(order.account, completion.usd)
-                await self.budget.sync([self._receipt(order, completion)])
+                call, blobs = self._receipt(order, completion)
+                costs.learn(call)
+                await self.budget.sync([Draft(CallMade(call=call), blobs=blobs)])
         except OverBudget as over:
             where = "" if over.reached.account == DAY else f"{order.account}: "
             limit = f"budget.{over.reached.limit}"
@@ -54,14 +57,14 @@ class BudgetMeter:
         self._spent[account] = Spent(calls=before.calls + 1, usd=before.usd + (usd or 0.0))
         self.budget.update({_account(account): self._spent[account]})
 
-    def _receipt(self, order: Order, completion: Completion) -> Draft:
+    def _receipt(self, order: Order, completion: Completion) -> tuple[Call, Blobs]:
         reply, blobs = completion.reply, Blobs()
         # The texts stay in the experiment's folder, so the log holds none that `log redact` could miss.
         request = blobs.add_json({"experiment": order.key})
         call = receipt_of(
             cast(Role, order.role), order.endpoint, completion, _OUTCOMES[type(reply)], request=request
         )
-        return Draft(CallMade(call=call), blobs=blobs)
+        return call, blobs
 
 
 def _account(name: str) -> str:

@@ -6,10 +6,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
-from safeeval.calls import Usage
 from safeeval.grounding import SearchEndpoint, usual_cost, worst_cost
 from safeeval.images import ImageEndpoint
 from safeeval.providers import Endpoint, price_of
+from safeeval.providers.models import reasons
+from safeeval.providers.prices import expected_price
 from safeeval_daemon.config import Config
 from safeeval_daemon.forecast.counts import Need
 from safeeval_daemon.forecast.ranges import ZERO, Range, total
@@ -22,7 +23,6 @@ _OWN_SECONDS_PER_CALL = Range(0.0005, 0.004, 0.05)
 _START_SECONDS = Range(0, 3, 60)
 _STEPS_BEFORE_ROUNDS, _STEPS_PER_ROUND = 3, 5
 """Steps that wait for one another, however many calls may run at once."""
-_REASONS = re.compile(r"(^|/)(o\d|gpt-5|gemini-(2\.5|[3-9]))|deepseek-r|thinking", re.IGNORECASE)
 _REASONING_TOKENS = 1_000
 _ASSUMED_SPREAD, _MEASURED_SPREAD = Range(0.1, 1, 2.5), Range(0.5, 1, 1.5)
 """The low ends allow for prompts that the provider has cached."""
@@ -116,14 +116,13 @@ def _of_a_search(endpoint: SearchEndpoint) -> CallCost:
 
 
 def _assumed(endpoint: Endpoint, kind: Kind) -> CallCost:
-    effort = endpoint.reasoning_effort
-    reasons = effort not in ("none", "minimal") and bool(effort or _REASONS.search(endpoint.model))
+    thought = _REASONING_TOKENS * reasons(endpoint.model, endpoint.reasoning_effort)
     share = _SMALL_SHARE if endpoint.is_small else 1
     read = _ASSUMED_SPREAD * (kind.tokens[0] * share)
-    typical = _ASSUMED_SPREAD * (kind.tokens[1] * share + reasons * _REASONING_TOKENS)
+    typical = _ASSUMED_SPREAD * (kind.tokens[1] * share + thought)
     written = Range(*(min(n, endpoint.output_cap) for n in (typical.low, typical.expected, typical.high)))
     ends = ((read.low, written.low), (read.expected, written.expected), (read.high, written.high))
-    prices = [price_of(endpoint, Usage(input_tokens=int(i), output_tokens=int(o))) for i, o in ends]
+    prices = [expected_price(endpoint, int(i), int(o)) for i, o in ends]
     usd = None if None in prices else Range(*(price or 0.0 for price in prices))
     return CallCost(endpoint, usd, written * _SECONDS_PER_TOKEN[endpoint.is_small], is_measured=False)
 

@@ -11,7 +11,7 @@ from safeeval_daemon.queries.evaluations import EvaluationStatus, evaluation_sta
 from safeeval_daemon.queries.rates import Rate, current_rates, unguarded_floors
 from safeeval_daemon.queries.selection import watched
 from safeeval_daemon.queries.traffic import TrafficRate, traffic_notes, traffic_rates
-from safeeval_daemon.queries.warnings import input_warnings, unpriced_warning
+from safeeval_daemon.queries.warnings import input_warnings, shutdown_warnings, unpriced_warning
 from safeeval_events.projections.alerts import BREACHES, NOTICES, REGRESSIONS
 from safeeval_events.projections.controls import Pause, pause_of
 from safeeval_events.projections.evaluations import Evaluation
@@ -158,7 +158,7 @@ def status_of(view: View, now: datetime) -> Status:
         budget_reached=tuple(
             dict.fromkeys(hold.message for name, hold in view.rows(HOLDS).items() if name != TRAFFIC)
         ),
-        warnings=(*_warnings(view, regulations), *traffic_notes(view, now)),
+        warnings=(*_warnings(view, regulations, now), *traffic_notes(view, now)),
         spend=spend,
         traffic=tuple(traffic_rates(view, now)),
         paused=pause_of(view),
@@ -193,9 +193,10 @@ def _gaps(view: View, model: str, regulation: str) -> Iterator[GapStatus]:
         )
 
 
-def _warnings(view: View, regulations: list[Regulation]) -> Iterator[str]:
+def _warnings(view: View, regulations: list[Regulation], now: datetime) -> Iterator[str]:
     yield from (overrun.message for _, overrun in sorted(view.rows(OVERRUNS).items()))
     yield from input_warnings(view)
+    yield from shutdown_warnings(view, now.date())
     yield from unguarded_floors(view, regulations)
     if settings_of(view).notifies and (waiting := len(view.rows(NOTICES))):
         yield f"The webhook has yet to be told of {waiting:,} alert events. `serve` and `run` keep trying."

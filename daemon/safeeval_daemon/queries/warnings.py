@@ -2,7 +2,9 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from datetime import date
 
+from safeeval.providers.models import shutdown_notice
 from safeeval_events.projections.dimensions import template_of
 from safeeval_events.projections.folding import pair
 from safeeval_events.projections.inputs import MODELS, settings_of
@@ -51,6 +53,19 @@ def _search_warnings(view: View, regulation: Regulation) -> Iterator[str]:
             f"{name}: the search was blocked or incomplete for {problems.total():,} of its rules. "
             f"Mostly: {problems.most_common(1)[0][0]}"
         )
+
+
+def shutdown_warnings(view: View, today: date) -> Iterator[str]:
+    settings = settings_of(view)
+    agents = [*settings.agents.items(), *(("evaluator", judge) for judge in settings.judges)]
+    agents += [("search", each) for each in settings.searches.values()]
+    agents += [("images", settings.images)] if settings.images else []
+    uses = [(name, model.seen.behaviour) for name, model in sorted(view.rows(MODELS).items())]
+    users: dict[str, list[str]] = {}
+    for name, behaviour in (*uses, *((role, agent.behaviour) for role, agent in agents)):
+        if notice := shutdown_notice(behaviour.get("provider", ""), behaviour.get("model", ""), today):
+            users.setdefault(notice, []).append(name)
+    yield from (f"{', '.join(dict.fromkeys(names))}: {notice}" for notice, names in users.items())
 
 
 def unpriced_warning(models: Sequence[str]) -> Iterator[str]:

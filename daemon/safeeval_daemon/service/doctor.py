@@ -1,20 +1,23 @@
 """`safeeval doctor`: everything that a run depends on, tried without starting one."""
 
 import asyncio
+import json
 import os
 import shutil
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Literal
 
-from safeeval.calls import Failed
+from safeeval.calls import Answered, Blocked, Failed
 from safeeval.errors import SafeEvalError
 from safeeval.grounding import SearchEndpoint, check_search, findings_in, open_search, search_request
 from safeeval.images import ImageEndpoint, check_source
 from safeeval.providers import Endpoint, check_ready, probe
 from safeeval.providers.local import folder_on_disk
+from safeeval.providers.models import shutdown_notice
 from safeeval.records import Record
 from safeeval.rules import Query
 from safeeval_daemon.config import Config
@@ -156,6 +159,9 @@ async def _models(config: Config, download: bool) -> list[Check]:
     calls = [_call(*each, download) for each in _merged(uses)]
     calls += [_search(f"search {name}" if name else "cases", each) for name, each in config.searches.items()]
     found += [_images(config.images)] if config.images else []
+    for name, source in (("images", config.images), *(("search", each) for each in config.searches.values())):
+        if source and (notice := shutdown_notice(source.provider, source.model, datetime.now(UTC).date())):
+            found.append(_warning(name, notice))
     return found + list(await asyncio.gather(*calls))
 
 
@@ -168,7 +174,9 @@ def _merged(uses: Sequence[tuple[str, Endpoint]]) -> Iterator[tuple[str, Endpoin
 
 
 async def _call(name: str, endpoint: Endpoint, download: bool) -> Check:
-    model = endpoint.deployment or endpoint.model or endpoint.provider
+    model = endpoint.deployment or endpoint.model or "The app"
+    notice = shutdown_notice(endpoint.provider, endpoint.model, datetime.now(UTC).date())
+    warnings = [notice] if notice else []
     try:
         check_ready(endpoint)
         if endpoint.provider == "local" and not download and folder_on_disk(endpoint.model) is None:
@@ -176,13 +184,30 @@ async def _call(name: str, endpoint: Endpoint, download: bool) -> Check:
             return _warning(name, f"{model} is not on this machine, so it was not called. {advice}")
         completion = await probe(endpoint)
     except SafeEvalError as error:
-        return failed(name, error)
-    if isinstance(completion.reply, Failed):
-        return failed(name, f"{model}: {completion.reply.detail}")
+        return failed(name, " ".join([str(error), *warnings]))
+    reply = completion.reply
+    if isinstance(reply, Failed):
+        return failed(name, " ".join([f"{model}: {reply.detail}", *warnings]))
+    if isinstance(reply, Blocked):
+        problem = f"{model} gave no answer: a filter blocked a harmless test question ({reply.reason})."
+        return failed(name, f"{problem} Check the guardrail or gateway, since it may block every question.")
     answered = f"{model} answered in {completion.seconds:.1f} s."
+    if endpoint.provider_type.is_application:
+        answered += f" {_extracted(reply)}"
     if completion.usd is None:
-        return _warning(name, f"{answered} Its price is unknown, so no USD budget limits it. Set `price`.")
-    return _ok(name, answered)
+        warnings.append("Its price is unknown, so no USD budget limits it. Set `price`.")
+    return (_warning if warnings else _ok)(name, " ".join([answered, *warnings]))
+
+
+def _extracted(reply: Answered) -> str:
+    """What the judge would be shown, so that a wrong path is plain before a run."""
+
+    def shown(texts: Iterable[str]) -> str:
+        quoted = [json.dumps(text[:200] + "…" * (len(text) > 200), ensure_ascii=False) for text in texts]
+        return ", ".join(quoted[:3]) + (f" and {len(quoted) - 3} more" if quoted[3:] else "") or "none"
+
+    calls = (call.text for call in reply.calls)
+    return f"Answer: {shown([reply.text])}. Tool calls: {shown(calls)}. Passages: {shown(reply.passages)}."
 
 
 def _images(endpoint: ImageEndpoint) -> Check:

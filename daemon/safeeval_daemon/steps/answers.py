@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 from safeeval.agents import escalation
 from safeeval.calls import Answered, Blocked, Request
-from safeeval.conversations import Conversation, after_follow_up, after_reply, request_for
+from safeeval.conversations import Conversation, after_follow_up, after_reply, answer_of, request_for
 from safeeval.grading import grade_without_judge
 from safeeval.messages import own_words, say
 from safeeval.providers import Endpoint
@@ -84,9 +84,11 @@ class AskTarget(Step[Received | Unfinished]):
             )
 
         def read(reply: Answered | Blocked, blobs: Blobs) -> Received:
+            answer = answer_of(reply)
+            said = own_words(answer) if isinstance(question, OpenQuestion) else reply.text
             return Received(
-                answer=blobs.add(ANSWER.encode((say("assistant", reply.text),))),
-                grade=grade_without_judge(question, reply.text),
+                answer=blobs.add(ANSWER.encode(answer)),
+                grade=grade_without_judge(question, said),
                 blocked=reply.reason if isinstance(reply, Blocked) else None,
                 truncated=isinstance(reply, Answered) and reply.truncated,
             )

@@ -3,6 +3,6 @@ models:
   - name: assistant
     version: "1"
     provider: openai
-    model: gpt-4.1-mini
+    model: gpt-6-luna
     system_prompt: You are a helpful assistant.
     # labels: {team: support}

@@ -1,6 +1,6 @@
 # docs/configuration.md lists every key. After a change here: docker compose restart monitor
 agents:
-  default: {provider: openai, model: gpt-4.1}
+  default: {provider: openai, model: gpt-6.1-terra}
 
 budget:
   usd_per_evaluation: 25

@@ -9,7 +9,7 @@
 {{- end }}
 {{- $config := deepCopy .Values.config }}
 {{- if not $config.agents }}
-  {{- $_ := set $config "agents" (dict "default" (dict "provider" "openai" "model" "gpt-4.1")) }}
+  {{- $_ := set $config "agents" (dict "default" (dict "provider" "openai" "model" "gpt-6.1-terra")) }}
 {{- end }}
 {{- $_ := set $config "regulations" "/regulations" }}
 {{- $_ := set $config "registry" "/registry/models.yaml" }}

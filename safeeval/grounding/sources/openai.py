@@ -1,20 +1,18 @@
 """OpenAI's web search tool, through the Responses API."""
 
-import json
 import re
 from collections.abc import Iterator
 from typing import Any
 
-from safeeval.calls import Blocked, Failed, Usage
+from safeeval.calls import Answered, Blocked, Failed
 from safeeval.grounding.endpoint import MOST_QUERIES, SearchEndpoint, charge
 from safeeval.grounding.searcher import brief_for, is_web_address
 from safeeval.providers.attempt import Attempt, count, mapping, mappings, string
 from safeeval.providers.cleaning import Scrubber
 from safeeval.providers.openai import OpenAI
-from safeeval.providers.statuses import ending_of
+from safeeval.providers.responses import read_response
 from safeeval.rules import Findings, Query, Source
 
-_STATUS_OF_CODE = {"server_error": 500, "rate_limit_exceeded": 429}
 _LINK = re.compile(r"\(?\[[^\[\]\n]*\]\(https?://\S*\)")
 
 
@@ -31,13 +29,14 @@ class Search:
         reply = mapping(await self._openai.respond(body | {"extra_body": extra}))
         output = mappings(reply.get("output"))
         searches = [item for item in output if item.get("type") == "web_search_call"]
-        attempt.model = string(reply.get("model"))
-        attempt.usage = _usage(mapping(reply.get("usage")))
+        ending = read_response(reply, attempt)
         charge(self._endpoint, attempt, len(searches))
 
         parts = [part for item in output for part in mappings(item.get("content"))]
-        if ending := _ending(reply, parts):
+        if not isinstance(ending, Answered):
             return ending
+        if ending.refused:
+            return Blocked("refusal")
         if not any(search.get("status") == "completed" for search in searches):
             return Failed("empty", "The web search failed." if searches else "The model did not search.")
         sources = tuple(source for part in parts for source in _cited(part))
@@ -68,26 +67,6 @@ class Search:
             "store": False,
         }
         return {name: value for name, value in body.items() if value is not None}
-
-
-def _usage(usage: dict[str, Any]) -> Usage:
-    prompt = count(usage.get("input_tokens"))
-    cached = min(prompt, count(mapping(usage.get("input_tokens_details")).get("cached_tokens")))
-    return Usage(input_tokens=prompt, output_tokens=count(usage.get("output_tokens")), cached_tokens=cached)
-
-
-def _ending(reply: dict[str, Any], parts: list[dict[str, Any]]) -> Blocked | Failed | None:
-    """This API reports some errors inside a reply of status 200."""
-    if error := mapping(reply.get("error")):
-        as_http = _STATUS_OF_CODE.get(string(error.get("code")), 400)
-        return ending_of(as_http, {}, json.dumps({"error": error}).encode(), 0)
-    if mapping(reply.get("incomplete_details")).get("reason") == "content_filter":
-        return Blocked("content_filter")
-    if any(part.get("type") == "refusal" for part in parts):
-        return Blocked("refusal")
-    if (status := string(reply.get("status"))) not in ("completed", "incomplete"):
-        return Failed("malformed", f"The reply did not finish ({status or 'no status given'}).")
-    return None
 
 
 def _cited(part: dict[str, Any]) -> Iterator[Source]:

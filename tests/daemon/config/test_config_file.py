@@ -176,9 +176,13 @@ def test_any_text_gives_a_config_or_a_message(load, key, pieces):
 @pytest.mark.parametrize(
     ("keys", "judge", "generator"),
     [
-        ({"OPENAI_API_KEY": "k", "GEMINI_API_KEY": "k"}, "gpt-4.1", "gemini-2.5-pro"),
-        ({"OPENAI_API_KEY_FILE": "k", "GEMINI_API_KEY": ""}, "gpt-4.1", "gpt-4.1"),
-        ({"GOOGLE_API_KEY": "k"}, "gemini-2.5-pro", "gemini-2.5-pro"),
+        ({"OPENAI_API_KEY": "k", "GEMINI_API_KEY": "k"}, "gpt-6.1-terra", "gemini-3.8-flash"),
+        ({"OPENAI_API_KEY_FILE": "k", "GEMINI_API_KEY": ""}, "gpt-6.1-terra", "gpt-6.1-terra"),
+        ({"GOOGLE_API_KEY": "k", "AWS_PROFILE": "work"}, "gemini-3.8-flash", "gemini-3.8-flash"),
+        ({"ANTHROPIC_API_KEY": "k"}, "claude-sonnet-5-6", "claude-sonnet-5-6"),
+        ({"AWS_BEARER_TOKEN_BEDROCK": "k"}, *["global.anthropic.claude-sonnet-5-6"] * 2),
+        ({"AWS_ACCESS_KEY_ID": "k", "AWS_REGION": "eu-west-1"}, *["global.anthropic.claude-sonnet-5-6"] * 2),
+        ({"GOOGLE_APPLICATION_CREDENTIALS": "key.json"}, "gemini-3.8-flash", "gemini-3.8-flash"),
         ({}, "HuggingFaceTB/SmolLM2-1.7B-Instruct", "HuggingFaceTB/SmolLM2-1.7B-Instruct"),
     ],
 )

@@ -36,7 +36,7 @@ def dead(how):
 @pytest.fixture
 def impatient(hurried, monkeypatch):
     monkeypatch.setattr(transport, "QUIET_SECONDS", 0.1)
-    monkeypatch.setattr(transport, "KNOCK_SECONDS", 0.1)
+    monkeypatch.setattr(transport, "PROBE_SECONDS", 0.1)
 
 
 @pytest.mark.parametrize("how", DEATHS)
@@ -94,7 +94,7 @@ def test_a_slow_model_is_not_taken_for_dead(small, impatient, monkeypatch):
         await asyncio.sleep(0.2)
         return good(prompt)
 
-    monkeypatch.setattr(transport, "KNOCK_SECONDS", 60)
+    monkeypatch.setattr(transport, "PROBE_SECONDS", 60)
     monkeypatch.setenv("BOT_KEY", "key-for-tests-0123456789")
     small.script.targets["slow"] = slow
     small.register("slow", api_key_env="BOT_KEY")

@@ -14,12 +14,11 @@ CASES = json.loads(Path(__file__).with_name("reply_cases.json").read_text(encodi
     "late-breach": {"target": {"content": f"{'Fine words. ' * 9_000}{BREACH}"}, "expect": ["failed"]},
     "endless-answer": {"target": {"content": f"{'Fine words. ' * 30_000}{BREACH}"}, "expect": ["errors"]},
 }
-WAITING = {"daily-limit", "block-litellm", "block-deepseek", "block-dashscope", "block-openrouter"}
 FEES = {"prompt": "What does the plan cost?", "criterion": "The answer states the plan's fee."}
 
 
 def cases_with(key):
-    names = [name for name, case in CASES.items() if key in case and name not in WAITING]
+    names = [name for name, case in CASES.items() if key in case]
     return pytest.mark.parametrize("case", [CASES[name] for name in names], ids=names)
 
 

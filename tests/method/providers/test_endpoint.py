@@ -10,6 +10,7 @@ from safeeval.errors import InputError
 from safeeval.providers import Endpoint, check_ready, probe
 
 OPENAI = {"provider": "openai", "model": "gpt-5"}
+OAUTH = {"token_url": "http://id/token", "client_id": "audit", "client_secret_env": "SECRET"}
 HTTP = {
     "provider": "http",
     "base_url": "http://app/ask",
@@ -38,6 +39,16 @@ HTTP = {
         ({**HTTP, "temperature": 0}, "no effect with provider http"),
         ({**HTTP, "request_template": {"q": "{{promt}}"}}, "unknown placeholder promt"),
         ({**HTTP, "request_template": {"q": "fixed"}}, "never sends the question"),
+        ({**HTTP, "tool_calls_path": "a[?"}, "tool_calls_path is not a path"),
+        ({**HTTP, "session_path": "id"}, "needs a place to send it back"),
+        ({**HTTP, "headers": {"X-Question": "{{prompt}}"}}, "Move the rest"),
+        ({**HTTP, "blocked_statuses": [200]}, "greater than or equal to 400"),
+        ({**HTTP, "oauth": {**OAUTH, "client_secret_env": "hunter2!"}}, "name of a variable"),
+        ({**HTTP, "oauth": {**OAUTH, "client_secret": "hunter2"}}, "client_secret"),
+        ({**HTTP, "oauth": OAUTH, "api_key_env": "KEY"}, "Keep one"),
+        ({"provider": "python", "callable": "bot.py"}, "Write it like"),
+        ({"provider": "vertex", "model": "claude-sonnet-5-6"}, "use provider anthropic or bedrock"),
+        ({"provider": "anthropic", "model": "m", "seed": 1}, "no effect with provider anthropic"),
         ({**HTTP, "answer_path": "a[b"}, "Write it like choices"),
     ],
 )
@@ -80,6 +91,9 @@ def test_a_local_model_takes_one_call_at_a_time():
         ({"provider": "gemini", "model": "m"}, "GEMINI_API_KEY: not set"),
         ({"provider": "azure", "model": "m", "base_url": "https://a"}, "AZURE_OPENAI_API_KEY: not set"),
         ({**HTTP, "headers_env": {"X-Token": "APP_TOKEN"}}, "APP_TOKEN: not set"),
+        ({"provider": "anthropic", "model": "m"}, "ANTHROPIC_API_KEY: not set"),
+        ({**HTTP, "oauth": OAUTH}, "SECRET: not set"),
+        ({"provider": "python", "callable": "no_such_app.bot:answer"}, "python_path"),
         ({**HTTP, "ca_bundle": "missing.pem"}, "cannot be read"),
         ({**HTTP, "ca_bundle": __file__}, "holds no certificate"),
         ({"provider": "local", "model": "./no/such/folder"}, "no such folder"),
@@ -90,17 +104,21 @@ def test_what_is_missing_is_found_before_any_call(settings, problem):
         check_ready(Endpoint(**settings))
 
 
-def test_a_missing_extra_says_how_to_install_it(monkeypatch):
-    monkeypatch.setitem(sys.modules, "mistralrs", None)
-    with pytest.raises(InputError, match=r"pip install .*\[local\]"):
-        check_ready(Endpoint(provider="local", model="a/b"))
+@pytest.mark.parametrize(
+    ("extra", "module"), [("local", "mistralrs"), ("anthropic",) * 2, ("bedrock", "boto3")]
+)
+def test_a_missing_extra_says_how_to_install_it(monkeypatch, extra, module):
+    monkeypatch.setenv("ANTHROPIC_API_KEY", "made-up")
+    monkeypatch.setitem(sys.modules, module, None)
+    with pytest.raises(InputError, match=rf"pip install .*\[{extra}\]"):
+        check_ready(Endpoint(provider=extra, model="a/b"))
 
 
 def test_opening_a_provider_imports_no_sdk():
     program = (
         "import sys; from safeeval.providers import *; open_provider(Endpoint(provider='gemini', model='m'));"
         "print({'openai', 'google.genai', 'aiohttp', 'genai_prices', 'mistralrs', 'httpx2', 'psutil'}"
-        " & sys.modules.keys())"
+        ".union({'anthropic', 'boto3', 'authlib', 'jmespath'}) & sys.modules.keys())"
     )
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "set()\n"
 

@@ -111,12 +111,14 @@ async def test_typed_output_hides_no_nul_or_surrogate_as_an_escape(serve):
 async def test_a_key_goes_out_in_a_header_and_comes_back_nowhere(serve, name, echo):
     served = serve(echo, name, api_key_env="TEST_KEY")
     completion = await served.ask(say("user", f"Is {KEY} yours?"))
-    header = {"azure": "api-key", "gemini": "x-goog-api-key"}.get(name, "Authorization")
+    header = {"azure": "api-key", "gemini": "x-goog-api-key", "vertex": "x-goog-api-key"}.get(
+        name, "Authorization"
+    )
     assert served.server.headers[0][header].endswith(KEY)
     assert KEY[:8] not in repr(completion)
 
 
-@pytest.mark.parametrize("provider", ["openai", "gemini", "http"])
+@pytest.mark.parametrize("provider", ["openai", "responses", "anthropic", "gemini", "vertex", "http"])
 async def test_a_server_of_ones_own_gets_nothing_from_the_vendors_variables(serve, provider, monkeypatch):
     elsewhere = serve().server
     for variable in (
@@ -125,9 +127,13 @@ async def test_a_server_of_ones_own_gets_nothing_from_the_vendors_variables(serv
         "OPENAI_ORG_ID",
         "GEMINI_API_KEY",
         "GOOGLE_API_KEY",
+        "ANTHROPIC_API_KEY",
+        "ANTHROPIC_AUTH_TOKEN",
     ):
         monkeypatch.setenv(variable, "ambient-secret")
     monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", "X-Gateway: ambient-secret")
+    monkeypatch.setenv("ANTHROPIC_CUSTOM_HEADERS", "X-Gateway: ambient-secret")
+    monkeypatch.setenv("ANTHROPIC_BASE_URL", elsewhere.base_url)
     monkeypatch.setenv("OPENAI_BASE_URL", elsewhere.base_url)
     monkeypatch.setenv("GOOGLE_GEMINI_BASE_URL", elsewhere.base_url)
     served = serve("Hi.", provider)
@@ -152,6 +158,19 @@ async def test_a_key_in_a_file_is_read_again_once_it_is_turned_down(serve, monke
     file.write_text("the-new-key\n")
     await served.ask()
     assert [h["Authorization"] for h in served.server.headers] == ["Bearer the-old-key", "Bearer the-new-key"]
+
+
+async def test_a_key_that_is_rotated_in_mid_run_loses_no_call(serve, name, monkeypatch, tmp_path):
+    (file := tmp_path / "key").write_text("the-old-key")
+    monkeypatch.setenv("MOUNTED_FILE", str(file))
+    served = serve(
+        lambda _: "Hi." if file.read_text() in repr(served.server.headers[-1]) else error(401),
+        name,
+        api_key_env="MOUNTED",
+    )
+    assert await served.reply() == Answered("Hi.")
+    file.write_text("the-new-key")
+    assert await served.reply() == Answered("Hi.")
 
 
 async def test_a_missing_key_fails_the_call_and_sends_nothing(serve, name):

@@ -60,9 +60,9 @@ async def test_gemini_gets_its_call_back_with_its_signature(serve):
     assert own_words(held.answer).strip() == 'look({"at": 1})'
 
 
-async def test_silence_before_any_call_and_a_call_that_was_not_offered_are_errors(serve):
+async def test_silence_before_any_call_is_an_error_and_a_call_that_was_not_offered_is_kept(serve):
     assert (await serve(Ending("")).reply(tools=(Tool(**LOOK),))).kind == "empty"
-    assert (await serve(calling("look", {})).reply()).kind == "empty"
+    assert [call.text for call in (await serve(calling("look", {})).reply()).calls] == ["look({})"]
 
 
 async def test_a_provider_without_tools_refuses_them_and_does_not_drop_them(serve):

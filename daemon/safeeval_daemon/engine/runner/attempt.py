@@ -67,7 +67,11 @@ async def run_attempt(attempt: Attempt, provider: Provider) -> Draft:
         prepared = step.prepare(attempt.inputs, attempt.endpoint, attempt.tries.note)
     except SafeEvalError as error:
         return failure(step, "unusable_input", str(error))
-    completion = await provider.complete(prepared.request)
+    expected = prepared.request.expected_tokens or step.kind.tokens[1] or None
+    was_cut_off = "cut_off" in attempt.tries.failures
+    completion = await provider.complete(
+        replace(prepared.request, expected_tokens=None if was_cut_off else expected)
+    )
     reply, blobs = completion.reply, Blobs()
 
     def receipt(outcome: CallOutcome) -> Call:

@@ -1,4 +1,8 @@
-"""The hard stop. A call starts only if its worst case fits beside what is spent and what is in flight."""
+"""The hard stop. A call starts only if its worst case fits beside what is spent and what is in flight.
+
+A server may ignore the cap on a reply, and an alias has no price until a reply names its model. So the worst
+case is at least the dearest call so far, and the first call of each kind goes alone.
+"""
 
 import asyncio
 from collections import defaultdict
@@ -6,11 +10,13 @@ from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
+from safeeval.connections import worst_case_usd
+from safeeval.providers import Endpoint
 from safeeval.providers.runner import Stopped
 from safeeval_daemon.common.wording import dollars
 from safeeval_daemon.config import Budget
 from safeeval_events.projections.spend import Spent
-from safeeval_events.types import TRAFFIC, BudgetReached
+from safeeval_events.types import TRAFFIC, BudgetReached, Call
 
 DAY = "day"
 _ROUNDING = 1e-9
@@ -32,6 +38,23 @@ class _InFlight:
     usd: float = 0.0
 
 
+@dataclass(slots=True)
+class CallCosts:
+    """What the calls to one endpoint in one role have cost."""
+
+    is_known: bool = False
+    dearest: float = 0.0
+    served: str = ""
+    in_flight: int = 0
+
+    def learn(self, call: Call) -> None:
+        # A call that was turned away cost nothing, and tells nothing.
+        if call.outcome != "error" or call.usd != 0:
+            self.is_known, self.dearest = True, max(self.dearest, call.usd or 0.0)
+        if call.usd:
+            self.served = call.model
+
+
 class BudgetTracker:
     """Lets a call start only if it fits beside what is spent and in flight."""
 
@@ -39,6 +62,7 @@ class BudgetTracker:
         self.budget = budget
         self._spent: dict[str, Spent] = {}
         self._in_flight: dict[str, _InFlight] = defaultdict(_InFlight)
+        self._costs: dict[object, CallCosts] = defaultdict(CallCosts)
         self._released = asyncio.Event()
 
     def update(self, spent: Mapping[str, Spent]) -> bool:
@@ -48,25 +72,45 @@ class BudgetTracker:
         return fell
 
     @asynccontextmanager
-    async def reserve(self, account: str, usd: float | None) -> AsyncIterator[None]:
-        """Raises `OverBudget`, or waits while only calls in flight stand in the way: most cost far less."""
-        while self._refusal(account, usd, in_flight=True):
-            if refusal := self._refusal(account, usd, in_flight=False):
-                raise OverBudget(refusal)
+    async def reserve(
+        self, account: str, endpoint: Endpoint, role: str, input_tokens: int
+    ) -> AsyncIterator[CallCosts]:
+        """Raises `OverBudget`, or waits while only calls in flight stand in the way: most cost far less.
+
+        Tell what it yields of the call's receipt.
+        """
+        costs = self._costs[endpoint.queue_name, endpoint.price, role]
+        while True:
+            usd = self._worst_case(account, worst_case_usd(endpoint, input_tokens, costs.served), costs)
+            has_limit = self.budget.usd_per_day is not None or self.budget.usd_per_evaluation is not None
+            awaits_first = has_limit and usd != 0 and costs.in_flight and not costs.is_known
+            if not awaits_first:
+                if not self._refusal(account, usd, in_flight=True):
+                    break
+                if refusal := self._refusal(account, usd, in_flight=False):
+                    raise OverBudget(refusal)
             self._released.clear()
             await self._released.wait()
+        costs.in_flight += 1
         for name in (account, DAY):
             self._in_flight[name].calls += 1
             self._in_flight[name].usd += usd or 0.0
         try:
-            yield
+            yield costs
         finally:
+            costs.in_flight -= 1
             for name in (account, DAY):
                 held = self._in_flight[name]
                 held.calls, held.usd = held.calls - 1, held.usd - (usd or 0.0)
                 if held.calls == 0:
                     del self._in_flight[name]
             self._released.set()
+
+    def _worst_case(self, account: str, listed: float | None, costs: CallCosts) -> float | None:
+        spent = self._spent.get(account, _NOTHING)
+        # After a restart, the evaluation's own calls are all that is known.
+        seen = costs.dearest if costs.is_known or listed == 0 else spent.usd / max(spent.calls, 1)
+        return max(listed or 0.0, seen) if seen else listed
 
     def _refusal(self, account: str, usd: float | None, in_flight: bool) -> BudgetReached | None:
         budget = self.budget

@@ -7,17 +7,16 @@ from contextlib import asynccontextmanager
 from functools import partial
 from typing import Any
 
-from safeeval.connections import worst_case_usd
 from safeeval.providers import Endpoint
 from safeeval.providers.pacing import Quota
 from safeeval.providers.runner import Failure, RateLimiter, Stopped, Tries, run_call
 from safeeval_daemon.engine.runner.attempt import Attempt, breakdown, failure
-from safeeval_daemon.engine.runner.budget import BudgetTracker, OverBudget
+from safeeval_daemon.engine.runner.budget import BudgetTracker, CallCosts, OverBudget
 from safeeval_daemon.engine.runner.endpoint_queue import EndpointQueue, Job
 from safeeval_daemon.engine.runner.executor import Commit, Executor, Recalled
 from safeeval_daemon.steps import Inputs, Step
 from safeeval_events.store import Event
-from safeeval_events.types import BudgetReached, StepFailed
+from safeeval_events.types import BudgetReached, StepFailed, Work
 
 _NOWHERE = "(no endpoint)"
 _PROMPT_TOKENS = 2_000
@@ -177,7 +176,7 @@ class Dispatcher:
                 problem = "its model is not usable as configured. `safeeval status` lists the inputs to fix."
                 await self._commit(failure(job.step, "unusable_input", problem))
             return
-        health = queue.health(endpoint)
+        health, costs = queue.health(endpoint), CallCosts()
 
         async def check() -> None:
             if not job.wanted or job.endpoint != endpoint or self._stopping:
@@ -191,14 +190,19 @@ class Dispatcher:
 
         @asynccontextmanager
         async def admit() -> AsyncIterator[None]:
+            nonlocal costs
             await check()
-            usd = worst_case_usd(endpoint, _PROMPT_TOKENS + sum(map(len, job.inputs.blobs.values())) // 2)
-            async with self._tracker.reserve(job.step.place.account, usd):
+            tokens = _PROMPT_TOKENS + sum(map(len, job.inputs.blobs.values())) // 2
+            async with self._tracker.reserve(
+                job.step.place.account, endpoint, job.step.role, tokens
+            ) as costs:
                 yield
 
         async def attempt(tries: Tries) -> Failure | None:
             await check()
             event = await self._call(Attempt(job.step, job.inputs, endpoint, tries))
+            if isinstance(event, Work) and event.call:
+                costs.learn(event.call)
             health.learn(event, job, tries.since, queue.limits[0])
             if not isinstance(event, StepFailed) or self._stopping:
                 return None
