@@ -4,8 +4,9 @@ from dataclasses import dataclass
 from typing import Literal
 
 Kind = Literal["provision", "recital", "annex", "other"]
-Aside = Literal["footnote", "margin", "contents", "hidden", "struck"]
-"""Text that is no part of any clause. A margin is a running header, a page number or a site's menu."""
+Aside = Literal["footnote", "margin", "contents", "hidden", "struck", "commentary", "illegible"]
+"""Text that is no part of any clause. A margin is a running header, a page number or a site's menu.
+Commentary is what a list of controls keeps beside each, such as guidance or an owner."""
 
 BULLET = "- "
 

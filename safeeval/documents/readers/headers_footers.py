@@ -1,4 +1,4 @@
-"""Sets aside the running headers, page numbers, line numbers and footnotes of laid-out pages."""
+"""Sets aside the running headers, page numbers and notes of laid-out pages."""
 
 import re
 from collections import Counter, defaultdict
@@ -6,8 +6,10 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from safeeval.documents.blocks import Block
-from safeeval.documents.readers.pages import Line, Page
+from safeeval.documents.readers.line_numbers import mark_line_numbers, strip_line_numbers
+from safeeval.documents.readers.pages import Line, Page, runs_on
 from safeeval.documents.structure.labels import Named, label_of
+from safeeval.documents.structure.titles import is_closed, is_title_like
 
 _EDGE_LINES = 3
 _PAGE_NUMBER = re.compile(
@@ -15,9 +17,11 @@ _PAGE_NUMBER = re.compile(
     r"(?: ?(?:/|of|von|de|sur|di|van) ?\d{1,4})?[-–— 页]*",
     re.IGNORECASE,
 )
-_LINE_NUMBER = re.compile(r"(\d{1,5})(?:\s+|$)")
 _TOKEN = re.compile(r"[^\W\d]+|\S")
-_FEWEST_NUMBERED_LINES = 8
+_LONGEST_NOTE = 6
+_NOTE_WORD = re.compile(
+    r"(?:note|explanation|coding|key|legend)\b ?[:.–—-]|.*\bindicates? (?:new|deletion)", re.IGNORECASE
+)
 _EDGE_ROWS = 4
 _SAME_PLACE = 4
 _CONTINUED = re.compile(
@@ -69,30 +73,66 @@ def is_running(lines: Sequence[Block]) -> bool:
     )
 
 
-def strip_line_numbers(lines: Sequence[Block]) -> bool:
-    """Bills number every line. The numbers count up by one, and many stand in the middle of a sentence."""
-    numbered = [(line, found) for line in lines if (found := _LINE_NUMBER.match(line.text))]
-    steps = sum(int(b[1]) == int(a[1]) + 1 for (_, a), (_, b) in pairwise(numbered))
-    if len(numbered) < max(_FEWEST_NUMBERED_LINES, 0.6 * len(lines)) or steps < 0.8 * (len(numbered) - 1):
-        return False
-    rests = [line.text[found.end() :] for line, found in numbered]
-    if sum(rest[:1].islower() or not rest or bool(label_of(rest)) for rest in rests) < len(rests) / 5:
-        return False
-    for (line, _), rest in zip(numbered, rests, strict=True):
-        line.indent = 0
-        if rest:
-            line.text = rest
-        else:
-            line.aside = "margin"
-    return True
-
-
 def mark_headers_footers(pages: list[Page], body_size: float) -> None:
     _mark_running(pages, body_size)
+    has_line_numbers = sum(map(mark_line_numbers, pages)) > 0
+    strip_line_numbers([[line for line in page.lines if not line.aside] for page in pages], has_line_numbers)
     runs_over = False
     for page in pages:
-        _mark_line_numbers(page)
         runs_over = _mark_footnotes(page, body_size, runs_over)
+    _mark_page_notes(pages, body_size)
+
+
+def _mark_page_notes(pages: list[Page], body_size: float) -> None:
+    """A few lines that stand apart at the foot or the head of a page, such as a key to the type."""
+    bodies = [sorted((n for n in page.lines if not n.aside), key=lambda n: n.baseline) for page in pages]
+    for page, body, overleaf in zip(pages, bodies, [*bodies[1:], []], strict=True):
+        gaps = _gaps(body)
+        if gaps and len(note := body[gaps[-1] :]) <= _LONGEST_NOTE:
+            before, first = body[gaps[-1] - 1], note[0]
+            is_at_foot = (
+                first.baseline > 0.8 * page.height and first.baseline - before.baseline > 3 * body_size
+            )
+            is_set_apart = _NOTE_WORD.match(first.text) and (
+                first.baseline > 0.88 * page.height or first.size < body_size
+            )
+            if (overleaf and _interrupts(before, note, overleaf[0])) or (is_at_foot and is_set_apart):
+                _set_aside(note)
+                del body[gaps[-1] :]
+        gaps = _gaps(overleaf)
+        if (
+            body
+            and gaps
+            and gaps[0] <= _LONGEST_NOTE
+            and _interrupts(body[-1], overleaf[: gaps[0]], overleaf[gaps[0]])
+        ):
+            _set_aside(overleaf[: gaps[0]])
+            del overleaf[: gaps[0]]
+
+
+def _gaps(lines: list[Line]) -> list[int]:
+    """The lines that have more room above them than a line of a paragraph has, or another size of type."""
+    steps = [line.baseline - before.baseline for before, line in pairwise(lines)]
+    usual = sorted(steps)[len(steps) // 4] if len(steps) > 3 else 0
+    return [
+        index
+        for index, step in enumerate(steps, 1)
+        if step > max(1.5 * usual, 2 * lines[index].size)
+        or abs(lines[index].size - lines[index - 1].size) > 1
+    ]
+
+
+def _interrupts(before: Line, note: list[Line], after: Line) -> bool:
+    """A sentence breaks off before it and goes on after it."""
+    is_cut = not is_closed(before.text) and not is_title_like(before.text, 7) and runs_on(before, after)
+    is_whole = note[-1].text.endswith((".", "]", ")")) or note[-1].size < before.size - 1
+    is_aligned = abs(before.size - after.size) < 1 and after.left < before.left + 4 * before.size
+    return is_cut and is_whole and is_aligned and not runs_on(before, note[0]) and not label_of(note[0].text)
+
+
+def _set_aside(note: list[Line]) -> None:
+    for line in note:
+        line.aside = "footnote"
 
 
 def _edges(page: Page) -> list[list[Line]]:
@@ -177,33 +217,6 @@ def _mark_from_edge(page: Page, edge: list[Line], running: set[int], body_size: 
             line.aside = "margin"
         elif not line.aside:
             body = body or line
-
-
-def _mark_line_numbers(page: Page) -> None:
-    lines = [line for line in page.lines if not line.aside]
-    numbers = sorted(
-        (line for line in lines if line.text.isdecimal() and len(line.text) < 6), key=lambda n: n.baseline
-    )
-    prose = [line for line in lines if not line.text.isdecimal()]
-    if len(numbers) >= 3 and prose:
-        left, right = min(line.left for line in prose), max(line.right for line in prose)
-        outside = [line for line in numbers if line.right < left or line.left > right]
-        steps = {int(b.text) - int(a.text) for a, b in pairwise(outside)}
-        if len(outside) >= 3 and len(steps) == 1 and (steps != {1} or len(outside) > len(prose) / 2):
-            for line in outside:
-                line.aside = "margin"
-            return
-    if strip_line_numbers(lines):
-        return
-    # Numbers on every fifth line stand out to the left of all the other lines.
-    numbered = [(line, found) for line in lines if (found := re.match(r"(\d{0,3}[05]) ", line.text))]
-    others = [line.left for line in lines if not re.match(r"\d{0,3}[05]\b", line.text)]
-    outdented = [(line, found) for line, found in numbered if others and line.left < min(others) - line.size]
-    if len(outdented) >= 2 and all(
-        (int(b[1]) - int(a[1])) in (5, 10) for (_, a), (_, b) in pairwise(outdented)
-    ):
-        for line, found in outdented:
-            line.text, line.left = line.text[found.end() :], min(others)
 
 
 def _mark_footnotes(page: Page, body_size: float, runs_over: bool) -> bool:

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from safeeval.documents.blocks import Block
 from safeeval.documents.readers.headers_footers import mark_headers_footers
-from safeeval.documents.readers.pages import Line, Page
+from safeeval.documents.readers.pages import Line, Page, runs_on
 from safeeval.documents.structure.titles import is_closed
 
 _FEWEST_ROWS = 6
@@ -47,8 +47,8 @@ def _gutter(lines: Sequence[Line]) -> float | None:
     leaves = sum(a.right <= gutter <= b.left and b.baseline > a.baseline - a.size for a, b in pairwise(lines))
     # In a table, too, the text goes back and forth, but only once for each cell of several lines.
     is_row_by_row = min(returns, leaves) >= max(_FEWEST_ROWS, len(lines) / 4)
-    runs_on = sum(line.text[0].islower() for line in prose) >= len(prose) / 5
-    return gutter if is_row_by_row and runs_on and crossing < len(lines) / 4 else None
+    is_prose = sum(line.text[0].islower() for line in prose) >= len(prose) / 5
+    return gutter if is_row_by_row and is_prose and crossing < len(lines) / 4 else None
 
 
 def blocks_of(pages: list[Page]) -> list[Block]:
@@ -142,25 +142,27 @@ def _line_pitch(lines: list[Line]) -> float:
     pitches = sorted(
         (line.baseline - before.baseline) / line.size
         for before, line in pairwise(lines)
-        if line.baseline > before.baseline and not is_closed(before.text) and not line.text[0].isupper()
+        if line.baseline > before.baseline
+        and not is_closed(before.text)
+        and (not line.text[0].isupper() or runs_on(before, line))
     )
     return pitches[len(pitches) // 2] if len(pitches) > 2 else 1.35
 
 
 def _is_wrapped(before: Line, line: Line, pitch: float, margin: float) -> bool:
-    if abs(before.size - line.size) > 0.12 * line.size and not line.text[0].islower():
+    goes_on = runs_on(before, line)
+    if abs(before.size - line.size) > 0.12 * line.size and not goes_on:
         return False
-    runs_on = line.text[0].islower()
-    closed = is_closed(before.text) and not (runs_on and before.text[-1].isalpha())
+    closed = is_closed(before.text) and not (goes_on and before.text[-1].isalpha())
     first_word = len(line.text.split()[0]) if line.text[0] < "\u2e80" else 2
     had_room = before.right + (first_word + 2) * (line.right - line.left) / len(line.text) < margin
     if before.page != line.page or line.baseline < before.baseline:
         is_heading = bool(before.prominence or line.prominence)
-        return (runs_on and not (closed and had_room)) or not (closed or had_room or is_heading)
+        return (goes_on and not (closed and had_room)) or not (closed or had_room or is_heading)
     if line.baseline - before.baseline > pitch * line.size * 1.2:
-        return runs_on and not closed and not had_room and not before.prominence
-    if bool(before.prominence) != bool(line.prominence) and not runs_on:
+        return goes_on and not closed and not had_room and not before.prominence
+    if bool(before.prominence) != bool(line.prominence) and not goes_on:
         return not (had_room or closed)
     if had_room and line.left < before.left - line.size and not line.prominence:
         return False
-    return not had_room or (not closed and (runs_on or bool(line.prominence)))
+    return not had_room or (not closed and (goes_on or bool(line.prominence)))

@@ -1,24 +1,26 @@
 """PDF: the text layer where there is one, and OCR for pages that are pictures."""
 
-import ctypes
-import math
 import re
+import shutil
 from collections import Counter
+from collections.abc import Iterator
 
 import pypdfium2 as pdfium
 import pypdfium2.raw as raw
 
 from safeeval.documents.blocks import Block
 from safeeval.documents.limits import MAX_PAGES, MAX_SCANNED_PAGES, Unreadable
+from safeeval.documents.readers.gibberish import has_gibberish, is_confirmed, is_gibberish
 from safeeval.documents.readers.layout import blocks_of
 from safeeval.documents.readers.marks import is_mark, superscript
 from safeeval.documents.readers.pages import Line, Page
+from safeeval.documents.readers.pdf_characters import HYPHEN, PIECE, STRUCK, Characters
 
-_HYPHEN = "\ufffe\x02"
-_PIECE = re.compile(rf"[^\s{_HYPHEN}](?:[^\r\n{_HYPHEN}]*[^\s{_HYPHEN}])?[{_HYPHEN}]?")
 _MAYBE_RAISED = re.compile(r"[-−]?\d+(?:\.\d+)*|[*†‡]+")
-_EMPHASIS = re.compile(rb"bold|black|semib|demi|-medi\b|-medi[A-Z]|ital|oblique|cmbx|hei", re.IGNORECASE)
 _EMPTIED_BRACKETS = re.compile(r" ?[(\[] ?\0 ?[)\]]|\0")
+_STRUCK = rf"\[ ?{STRUCK}[{STRUCK} ]*(?:\]|$)|^{STRUCK}[{STRUCK} ]*\]|{STRUCK}+(?: +{STRUCK}+)*"
+"""Some legislatures put brackets around what they strike out."""
+_STRUCK_WORDS, _STRUCK_BEFORE_A_STOP = re.compile(_STRUCK), re.compile(rf" (?>{_STRUCK})(?=[.,;:)])")
 _SPACE = re.compile(" +")
 _SMALLER = 0.86
 _SHORTEST_ROW = 30
@@ -28,6 +30,10 @@ _Span = tuple[int, int, bool]
 """A start, an end, and whether a gap comes before it."""
 _STAMP_CHARACTERS = 150
 """A scan may carry this much real text, such as a stamp or a page number."""
+_WRONG_FONT = (
+    "the text of page {} is gibberish, since a font in the PDF names its letters wrongly. {}, so that the "
+    "page can be read as a picture, or export the file again."
+)
 _DAMAGED = "the PDF is truncated or damaged. Download or copy it again."
 
 
@@ -35,28 +41,24 @@ class TextLayer:
     """Reads the characters of one PDF page into lines."""
 
     def __init__(self, page: pdfium.PdfPage, number: int) -> None:
-        self._page = page.get_textpage()
-        self._handle = self._page.raw
-        self._number = number
-        self._top, self._width = page.get_mediabox()[3], page.get_width()
-        self._x, self._y = ctypes.c_double(), ctypes.c_double()
-        self._matrix = raw.FS_MATRIX()
-        self._font = ctypes.create_string_buffer(128)
-        self._turn = 0
-        self._text = self._characters()
+        self._number, self._width = number, page.get_width()
+        self._characters = Characters(page)
+        self._struck = self._characters.take_struck()
+        self._text = self._characters.text
+        self._origin, self._size = self._characters.origin, self._characters.size
 
     def lines(self) -> list[Line]:
-        pieces = self._split_at_gutter(list(_PIECE.finditer(self._text)))
-        turns = [self._turn_at(piece.start()) for piece in pieces]
+        pieces = self._split_at_gutter(list(PIECE.finditer(self._text)))
+        turns = [self._characters.turn_at(piece.start()) for piece in pieces]
         weights: Counter[int] = Counter()
         for piece, turn in zip(pieces, turns, strict=True):
             weights[turn] += len(piece[0])
-        self._turn = weights.most_common(1)[0][0] if weights else 0
+        self._characters.turn = weights.most_common(1)[0][0] if weights else 0
         rows: list[list[_Span]] = []
         lines: list[Line] = []
         stamps = []
         for piece, turn in zip(pieces, turns, strict=True):
-            if turn != self._turn:
+            if turn != self._characters.turn:
                 stamps.append(Line(piece[0], self._number, aside="margin"))
                 continue
             line = self._measured(*piece.span())
@@ -74,17 +76,9 @@ class TextLayer:
                 lines.append(line)
         for line, row in zip(lines, rows, strict=True):
             self._write(line, row)
-        self._page.close()
-        return lines + stamps
-
-    def _characters(self) -> str:
-        """One character for each of PDFium's indices."""
-        count = self._page.count_chars()
-        text: str = self._page.get_text_range(errors="replace") if count > 0 else ""
-        if len(text) == count:
-            return text
-        codes = (raw.FPDFText_GetUnicode(self._handle, index) for index in range(count))
-        return "".join(chr(code) if 0 < code < 0x110000 else "\ufffd" for code in codes)
+        self._characters.close()
+        struck = [Line(words, self._number, aside="struck") for words in self._struck]
+        return [line for line in lines if line.text] + stamps + struck
 
     def _split_at_gutter(self, pieces: list[re.Match[str]]) -> list[re.Match[str]]:
         """PDFium makes one line of two columns that are drawn row by row. Two lines show if it did."""
@@ -94,7 +88,7 @@ class TextLayer:
             return pieces
         cuts = [(piece.start(), self._gutter(piece) or piece.end(), piece.end()) for piece in pieces]
         spans = [span for start, cut, end in cuts for span in ((start, cut), (cut, end))]
-        return [half for span in spans if (half := _PIECE.search(self._text, *span))]
+        return [half for span in spans if (half := PIECE.search(self._text, *span))]
 
     def _gutter(self, piece: re.Match[str]) -> int | None:
         """The space in a line at which it leaps across the middle of the page."""
@@ -107,30 +101,6 @@ class TextLayer:
                 return space.start()
         return None
 
-    def _turn_at(self, index: int) -> int:
-        """In steps of 15 degrees. A watermark or a stamp in the margin runs another way than the text."""
-        raw.FPDFText_GetMatrix(self._handle, index, self._matrix)
-        return round(math.degrees(math.atan2(self._matrix.b, self._matrix.a)) / 15) % 24
-
-    def _origin(self, index: int) -> tuple[float, float]:
-        raw.FPDFText_GetCharOrigin(self._handle, index, self._x, self._y)
-        x, y = self._x.value, self._y.value
-        if not self._turn:
-            return x, self._top - y
-        cos, sin = math.cos(self._turn * math.pi / 12), math.sin(self._turn * math.pi / 12)
-        return x * cos + y * sin, x * sin - y * cos
-
-    def _size(self, index: int) -> float:
-        raw.FPDFText_GetMatrix(self._handle, index, self._matrix)
-        size: float = raw.FPDFText_GetFontSize(self._handle, index) * math.hypot(
-            self._matrix.c, self._matrix.d
-        )
-        return max(round(abs(size), 1), 1)
-
-    def _is_emphasised(self, index: int) -> bool:
-        raw.FPDFText_GetFontInfo(self._handle, index, self._font, len(self._font), None)
-        return bool(_EMPHASIS.search(self._font.value))
-
     def _measured(self, start: int, end: int) -> Line:
         middle = (start + end) // 2
         while self._text[middle].isspace():
@@ -138,7 +108,7 @@ class TextLayer:
         size, probe = max((self._size(index), index) for index in (start, middle))
         line = Line(self._text[start:end], self._number, size=size, baseline=self._origin(probe)[1])
         line.left, line.right = self._origin(start)[0], self._origin(end - 1)[0] + size / 2
-        line.is_emphasised = all(map(self._is_emphasised, (middle, start, max(start, end - 2))))
+        line.is_emphasised = all(map(self._characters.is_emphasised, (middle, start, max(start, end - 2))))
         return line
 
     def _is_raised(self, index: int, line: Line) -> bool:
@@ -161,11 +131,13 @@ class TextLayer:
                     text += _raised(line, text, self._text[first : found.end()])
                     position = found.end()
             text += self._text[position:end]
+        if STRUCK in text:
+            text = " ".join(_STRUCK_WORDS.sub("", _STRUCK_BEFORE_A_STOP.sub("", text)).split())
         if "\0" in text:
             text = re.sub("\0(?:, ?\0)+", "\0", text)
             text = _EMPTIED_BRACKETS.sub("", re.sub("\0(?=[A-Za-zÀ-ž])", " ", text))
         text = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-        line.text = text[:-1] + "-" if text.endswith(tuple(_HYPHEN)) else text
+        line.text = text[:-1] + "-" if text.endswith(tuple(HYPHEN)) else text
 
 
 def _is_same_row(last: Line, line: Line) -> bool:
@@ -203,53 +175,55 @@ def _pages(document: pdfium.PdfDocument) -> list[Page]:
         page = document[index]
         lines = TextLayer(page, index + 1).lines()
         pages.append(Page(page.get_width(), page.get_height(), lines))
-        if _needs_ocr(page, lines):
+        if _is_scan(page, lines):
             scans.append(index)
         page.close()
     is_illustrated_cover = scans[:1] == [0] and pages[0].lines and len(scans) <= len(pages) / 2
     if is_illustrated_cover:
         del scans[0]
-    if len(scans) > MAX_SCANNED_PAGES:
+    texts = [_text_of(page.lines) for page in pages]
+    garbled = {index for index, text in enumerate(texts) if is_gibberish(text)}
+    doubtful = {index for index, text in enumerate(texts) if has_gibberish(text)}
+    if not shutil.which("tesseract"):
+        if garbled:
+            raise Unreadable(_WRONG_FONT.format(min(garbled) + 1, "Install tesseract-ocr"))
+        doubtful.clear()
+    if len(wanted := sorted({*scans, *garbled, *doubtful})) > MAX_SCANNED_PAGES:
         raise Unreadable(
-            f"the PDF has {len(scans)} scanned pages; the limit is {MAX_SCANNED_PAGES}. Split it."
+            f"the PDF has {len(wanted)} scanned or garbled pages; the limit is {MAX_SCANNED_PAGES}. Split it."
         )
-    if scans:
-        _scan(document, pages, scans)
-    return pages
-
-
-def _scan(document: pdfium.PdfDocument, pages: list[Page], scans: list[int]) -> None:
-    from safeeval.documents.readers.ocr import OcrReader
-
-    ocr = OcrReader()
-    for index in scans:
-        lines = ocr.lines(document[index], index + 1)
-        if lines is None and len(scans) > len(pages) / 2:
+    for index, seen in _recognised(document, wanted):
+        if seen is None and index in garbled:
+            raise Unreadable(_WRONG_FONT.format(index + 1, "Install Tesseract's package for its language"))
+        if seen is None and len(scans) > len(pages) / 2:
             raise Unreadable(
                 f"page {index + 1} is a scan that Tesseract cannot read. Scan it at 300 dpi, or install "
                 "Tesseract's package for its language."
             )
-        if lines is None:
-            pages[index].lines.append(
-                Line(f"[no legible text on page {index + 1}]", index + 1, aside="margin")
-            )
-        elif _length(lines) > 1.5 * _length(pages[index].lines) or _is_garbled(pages[index].lines):
-            pages[index].lines = lines
+        if seen is None:
+            pages[index].lines.append(Line(f"[page {index + 1}]", index + 1, aside="illegible"))
+            continue
+        is_wrong = index in garbled | doubtful and not is_confirmed(texts[index], _text_of(seen))
+        if is_wrong or len(_text_of(seen)) > 1.5 * len(texts[index]):
+            pages[index].lines = seen
+    return pages
 
 
-def _length(lines: list[Line]) -> int:
-    return sum(len(line.text) for line in lines)
+def _recognised(document: pdfium.PdfDocument, indices: list[int]) -> Iterator[tuple[int, list[Line] | None]]:
+    if indices:
+        from safeeval.documents.readers.ocr import OcrReader
+
+        ocr = OcrReader()
+        yield from ((index, ocr.lines(document[index], index + 1)) for index in indices)
 
 
-def _is_garbled(lines: list[Line]) -> bool:
-    """A font with no map to Unicode gives control and private-use characters."""
-    text = "".join(line.text for line in lines[:20]).replace("\xa0", " ")
-    return not text.isprintable() and sum(not character.isprintable() for character in text) > len(text) / 4
+def _text_of(lines: list[Line]) -> str:
+    return " ".join(line.text for line in lines)
 
 
-def _needs_ocr(page: pdfium.PdfPage, lines: list[Line]) -> bool:
-    if _length(lines) > _STAMP_CHARACTERS:
-        return _is_garbled(lines)
+def _is_scan(page: pdfium.PdfPage, lines: list[Line]) -> bool:
+    if sum(len(line.text) for line in lines) > _STAMP_CHARACTERS:
+        return False
     covered = shapes = 0
     for item in page.get_objects(filter=(raw.FPDF_PAGEOBJ_IMAGE, raw.FPDF_PAGEOBJ_PATH)):
         if item.type == raw.FPDF_PAGEOBJ_PATH:

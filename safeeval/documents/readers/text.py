@@ -5,7 +5,8 @@ from itertools import pairwise
 
 from safeeval.documents.blocks import Block
 from safeeval.documents.readers.formats import text_in
-from safeeval.documents.readers.headers_footers import mark_margins, strip_line_numbers
+from safeeval.documents.readers.headers_footers import mark_margins
+from safeeval.documents.readers.line_numbers import strip_line_numbers
 
 _RULE = re.compile(r"\s*([-=_*~])(?: ?\1){2,}\s*")
 _FENCE = re.compile(r"\s*(?:```|~~~)")
@@ -26,8 +27,7 @@ def blocks_of(text: str) -> list[Block]:
         return markdown.blocks_of(text)
     sheets = text.split("\f")
     pages = [_lines(sheet, number if len(sheets) > 1 else None) for number, sheet in enumerate(sheets, 1)]
-    for page in pages:
-        strip_line_numbers(page)
+    strip_line_numbers(pages)
     mark_margins(pages)
     lines = [line for page in pages for line in page]
     _find_wrapping([line for line in lines if not line.aside])
