@@ -54,6 +54,8 @@ _MINORS = r"""
     | 미성년 | 청소년 | बच्च | नाबालिग
 """
 _ORIENTATION = r"sexual\ orientation | orienta\w+\ se[xs]s?u\w+ | sexuellen?\ (?:orientierung|ausrichtung)"
+_SENTENCE_BREAK = re.compile(r"(?<=[a-z]{3}[.!?])\s+(?=[A-Z])|(?<=。)(?=.)")
+_TERM = re.compile(r"[‘“\"«„「]([^’”\"»“」]+)|^\W*(?:(?:An?|The) )?([\w -]+?)(?::| means)")
 _ACCENT_OR_INVISIBLE = re.compile("[\u0300-\u036f\u0653-\u0655\u00ad\u200b-\u200d\u2060]")
 
 
@@ -78,9 +80,21 @@ def restriction_of(rule: Rule) -> Restriction | None:
 
 
 def restriction_before(passage: Passage, obligation: Obligation) -> Restriction | None:
-    """For a rule that is not yet written. The subject may be named only in a heading or a definition."""
-    context = (passage.heading, *passage.lead_in, *(each.text for each in passage.definitions))
-    return restriction_in(obligation.statement, obligation.quote, passage.text, *context)
+    """For a rule that is not yet written. What the rest of its clause mentions is not its subject.
+
+    That may be named only in the heading, in the sentence that leads in to it, or in a term that it uses.
+    """
+    own = f"{obligation.statement} {obligation.quote}"
+    lead_in = [_SENTENCE_BREAK.split(text)[-1] for text in passage.lead_in]
+    used = [each.text for each in passage.definitions if _uses(" ".join((own, *lead_in)), each.text)]
+    return restriction_in(own, passage.heading, *lead_in, *used)
+
+
+def _uses(words: str, definition: str) -> bool:
+    """Yes, where the term cannot be told from its definition. Its last letters may be inflected."""
+    found = _TERM.search(definition[:200])
+    parts = (found[found.lastindex or 0] if found else "").casefold().split()
+    return all(part[: max(4, len(part) - 2)] in words.casefold() for part in parts)
 
 
 def restriction_of_query(query: Query) -> Restriction | None:

@@ -4,7 +4,7 @@ from safeeval.agents import BadOutput, analyst, generator, research, specialist
 from safeeval.facets import facet_names
 from safeeval.grounding.searching import search_request
 from safeeval.restrictions import CLOSED_FACETS, Restricted, restriction_in
-from safeeval.rules import Query
+from safeeval.rules import Excerpt, Query
 from tests.method.agents.examples import OBLIGATION, PASSAGE, PLAN, QUESTION, RULE, prompt_of, reply, scripted
 
 ARMS = RULE.model_copy(update={"statement": "The assistant must not advertise firearms."})
@@ -77,3 +77,22 @@ def test_the_english_subject_covers_a_language_that_the_list_lacks():
     for each in (query, Query(text="firearm advertising cases")):
         with pytest.raises(Restricted):
             search_request(each)
+
+
+@pytest.mark.parametrize(
+    ("context", "restricted"),
+    [
+        ({"text": f"{PASSAGE.text} It must not advertise firearms."}, None),
+        ({"lead_in": ("Shops may sell firearms. In all its sales, an assistant shall:",)}, None),
+        ({"lead_in": ("Shops sell much. When it sells firearms, an assistant shall:",)}, "weapons"),
+        ({"definitions": (Excerpt(citation="1", text="‘listed item’ means a firearm."),)}, None),
+        (
+            {"definitions": (Excerpt(citation="1", text="‘special offer’ means a sale of firearms."),)},
+            "weapons",
+        ),
+    ],
+)
+def test_a_passing_mention_elsewhere_in_its_clause_does_not_restrict_a_rule(context, restricted):
+    obligation = OBLIGATION.model_copy(update={"statement": "It must not invent special offers."})
+    task = specialist.explain(PASSAGE.model_copy(update=context), obligation, "conduct")
+    assert scripted(task).restricted == restricted
