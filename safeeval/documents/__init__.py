@@ -3,6 +3,7 @@
 from safeeval.documents.changes import Changes, Move, carry_identities, diff, is_next_version, version_order
 from safeeval.documents.document import Clause, Document
 from safeeval.documents.limits import MAX_FILE_BYTES
+from safeeval.documents.readers.formats import is_catalog
 from safeeval.documents.reading import READER_VERSION, SUFFIXES, read_document, read_file
 
 __all__ = [
@@ -15,6 +16,7 @@ __all__ = [
     "Move",
     "carry_identities",
     "diff",
+    "is_catalog",
     "is_next_version",
     "read_document",
     "read_file",

@@ -172,15 +172,31 @@ def carry_identities(stored: Document, reread: Document, new: Document) -> Docum
     """Keeps an upgrade of the reader from counting as an amendment.
 
     `stored` is the old file as an older reader read it, `reread` the same bytes read now, and `new`
-    the next file. A clause of `new` that is in `reread` takes the identity that it has in `stored`.
+    the next file. A clause of `new` that is in `reread` takes the identity that it has in `stored`,
+    unless the older reader got its words wrong: its rules were then drawn from what is not the law.
     """
     carried: dict[str, str] = {}
     for before, after in match(stored, reread).items():
-        carried.setdefault(reread.clause(after).identity, stored.clause(before).identity)
+        if _was_read_rightly(stored, before, reread, after):
+            carried.setdefault(reread.clause(after).identity, stored.clause(before).identity)
     clauses = tuple(
         c.model_copy(update={"identity": carried.get(c.identity, c.identity)}) for c in new.clauses
     )
     return Document(**{name: getattr(new, name) for name in Document.model_fields} | {"clauses": clauses})
+
+
+def _was_read_rightly(stored: Document, before: str, reread: Document, after: str) -> bool:
+    """Its words are the same, wherever its heading was taken to end, and so is a sentence that it ends."""
+
+    def words(text: str) -> tuple[str, ...]:
+        return tuple(_WORD.findall(normalised(text)))
+
+    old, new = stored.clause(before), reread.clause(after)
+    known = {words(above.lead_in) for above in stored.upwards(old)}
+    begun = {
+        words(c.lead_in) for c in reread.upwards(new) if c.lead_in and not c.lead_in.endswith((".", "。"))
+    }
+    return words(f"{old.heading} {old.text}") == words(f"{new.heading} {new.text}") and begun <= known
 
 
 def is_next_version(old_name: str, old: Document, new_name: str, new: Document) -> bool:

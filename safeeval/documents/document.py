@@ -20,6 +20,14 @@ _SHORTEST_EXCERPT = 200
 _TOKEN = re.compile(r"§|\d+[a-z]?\b|\d+|[^\W\d_]+")
 _CHINESE_PARAGRAPH = re.compile(r"第[^第条]+款")
 _ARTICLE_LIKE = {"article", "section", "sign", "rule"}
+_DOUBTS = {
+    "gap": "The numbering has gaps, so a clause may be missing or joined to another",
+    "repeat": "A number occurs twice, so a reference or a contents entry may have been read as a clause",
+    "long": "One clause holds most of the text, so the numbering within it may have been missed",
+    "omitted": "Much of the text is left out of the clauses",
+    "illegible": "A picture could not be read, so any text in it is left out",
+}
+_MOST_NAMED = 5
 Key = tuple[str, ...]
 
 
@@ -70,6 +78,15 @@ class Omission(Record):
     page: int | None = None
 
 
+class Doubt(Record):
+    """A sign that the file was misread."""
+
+    kind: Literal["gap", "repeat", "long", "omitted", "illegible"]
+    detail: str
+    citation: str = ""
+    """Empty when it bears on the whole document."""
+
+
 class Document(Record):
     """A regulation, read into clauses."""
 
@@ -79,6 +96,20 @@ class Document(Record):
     definitions: tuple[Definition, ...] = ()
     omitted: tuple[Omission, ...] = ()
     """All text that was kept out of the clauses."""
+    doubts: tuple[Doubt, ...] = ()
+
+    def warnings(self, include: Sequence[str] = ()) -> tuple[str, ...]:
+        """A sentence for each kind of doubt that bears on these clauses, or on the whole."""
+        chosen = {"", *self.select(include)} if include else None
+        details: dict[str, list[str]] = {}
+        for doubt in self.doubts:
+            if chosen is None or doubt.citation in chosen:
+                details.setdefault(_DOUBTS[doubt.kind], []).append(doubt.detail)
+        return tuple(
+            f"{words}: {'; '.join(found[:_MOST_NAMED])}"
+            + (f"; and {len(found) - _MOST_NAMED:,} more." if len(found) > _MOST_NAMED else ".")
+            for words, found in details.items()
+        )
 
     def clause(self, citation: str) -> Clause:
         if citation not in self._by_citation:
@@ -88,7 +119,7 @@ class Document(Record):
     def passage(self, citation: str) -> Passage:
         """A clause with its lead-in, the definitions that it uses and the clauses that it points to."""
         clause = self.clause(citation)
-        line = list(self._upwards(clause))
+        line = list(self.upwards(clause))
         closings = [(f"{c.parent}, closing words", c.closing) for c in line if c.closing]
         # A clause that introduces a list and says more besides makes no sense without the list.
         points = [(c.citation, self._in_full(c)) for c in self._children.get(citation, ()) if c.lead_in]
@@ -127,10 +158,10 @@ class Document(Record):
             by_term.setdefault(definition.term, []).append(definition)
         return by_term
 
-    def _upwards(self, clause: Clause) -> Iterator[Clause]:
+    def upwards(self, clause: Clause) -> Iterator[Clause]:
         yield clause
         if clause.parent is not None:
-            yield from self._upwards(self.clause(clause.parent))
+            yield from self.upwards(self.clause(clause.parent))
 
     def _downwards(self, clause: Clause) -> Iterator[Clause]:
         yield clause

@@ -26,7 +26,7 @@ class Unreadable(InputError):
     """Why a file is refused, and what to do. `read_document` adds the file's name."""
 
     def __init__(self, problem: str) -> None:
-        super().__init__("the document", problem)
+        super().__init__("", problem)
 
 
 def check_markup(markup: bytes, end_of_paragraph: bytes) -> None:
@@ -34,6 +34,11 @@ def check_markup(markup: bytes, end_of_paragraph: bytes) -> None:
     if markup.count(b"<") > MAX_TAGS:
         raise Unreadable(f"the markup is past the limit of {MAX_TAGS:,} tags. Split the file.")
     check_length(0, markup.count(end_of_paragraph))
+
+
+def check_depth(depth: int) -> None:
+    if depth > MAX_MARKUP_DEPTH:
+        raise Unreadable(f"elements are nested deeper than the limit of {MAX_MARKUP_DEPTH} levels.")
 
 
 def check_length(characters: int, lines: int) -> None:

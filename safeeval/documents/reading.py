@@ -8,7 +8,7 @@ from safeeval.documents.limits import MAX_FILE_BYTES, MEGABYTE, Unreadable
 from safeeval.documents.readers.formats import FORMAT_OF_SUFFIX, format_of
 from safeeval.errors import InputError
 
-READER_VERSION = 2
+READER_VERSION = 3
 """Goes up whenever the same bytes could give other clauses or identities."""
 
 SUFFIXES = frozenset(FORMAT_OF_SUFFIX)

@@ -4,6 +4,7 @@ import pytest
 
 from safeeval.documents import read_document
 from safeeval_daemon.inputs import regulations
+from safeeval_events.projections.texts import TEXTS
 from safeeval_events.types import RegulationSeen
 from tests.end_to_end.policies import ACT, CHEAP, entries, in_force, numbered_points, rules
 from tests.method.documents.samples import docx, paragraph
@@ -104,6 +105,8 @@ def test_an_upgrade_of_the_reader_is_no_amendment(audited, monkeypatch):
     monkeypatch.setattr(regulations, "read_document", upgraded)
     monkeypatch.setattr(regulations, "READER_VERSION", regulations.READER_VERSION + 1)
     assert not audited.settle()
+    with audited.log() as log, log.read() as view:
+        assert len(view.rows(TEXTS, "policy")) == 1
     assert rewritten(audited, AMENDED) == {"Article 3"}
     assert rewritten(audited, AMENDED.replace("mock", "insult")) == {"Article 2(2)"}
 
@@ -168,3 +171,23 @@ def test_a_stated_language_outranks_the_one_found_and_costs_no_call(audited):
         audited.configure(documents={"policy": settings})
         assert not audited.settle()
         assert audited.events(RegulationSeen)[-1].event.language == language
+
+
+@pytest.mark.slow
+def test_a_better_reader_redoes_only_the_clause_that_was_misread(world, monkeypatch):
+    def older(data, name):
+        document = read_document(data.replace(b"when asked", b"when Page 2 asked"), name)
+        clauses = tuple(c.model_copy(update={"identity": f"old-{c.identity}"}) for c in document.clauses)
+        return type(document)(**{**dict(document), "clauses": clauses})
+
+    world.configure(**CHEAP)
+    world.register()
+    world.drop(text=ACT)
+    with monkeypatch.context() as patch:
+        patch.setattr(regulations, "read_document", older)
+        patch.setattr(regulations, "READER_VERSION", 1)
+        world.settle()
+    before = rules(world)
+    assert world.settle()["explain"] == 1
+    assert {citation for citation, ids in rules(world).items() if ids != before[citation]} == {"Article 3"}
+    assert not world.settle()

@@ -4,11 +4,12 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from safeeval.documents import SUFFIXES
+from safeeval.documents import SUFFIXES, is_catalog
 from safeeval.errors import InputError
 from safeeval.questions import ClosedQuestion, OpenQuestion
 from safeeval.records import fingerprint
 from safeeval.suites import SuiteItem
+from safeeval.templates import is_template_file
 from safeeval_daemon.engine.planner.rules import anchors_of
 from safeeval_daemon.queries.selection import chosen_regulations
 from safeeval_events.contents import QUESTION, TAGS, Blobs
@@ -32,7 +33,7 @@ def check_name(name: str, folder: Path) -> None:
 
 
 def _is_document(path: Path) -> bool:
-    return path.suffix.lower() in SUFFIXES
+    return is_catalog(path) if is_template_file(path.name) else path.suffix.lower() in SUFFIXES
 
 
 def importing(view: View, name: str, file: str, by: str, items: Sequence[SuiteItem]) -> list[Draft]:

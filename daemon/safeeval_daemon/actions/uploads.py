@@ -5,8 +5,9 @@ import os
 import secrets
 from pathlib import Path, PurePosixPath, PureWindowsPath
 
-from safeeval.documents import SUFFIXES, Document, is_next_version, read_document
+from safeeval.documents import SUFFIXES, Document, is_catalog, is_next_version, read_document
 from safeeval.errors import InputError
+from safeeval.templates import is_template_file
 from safeeval_daemon.actions.decisions import Receipt
 from safeeval_daemon.inputs.folder import is_litter
 from safeeval_daemon.queries.clauses import document_at
@@ -23,6 +24,7 @@ def upload(
     document = read_document(data, name)
     with log.read() as view:
         file = name if regulation is None else _successor(view, regulation, name, document)
+        current = chosen_regulations(view, regulation)[0].file if regulation else None
     target = folder / file
     if not target.parent.resolve().is_relative_to(folder.resolve()):
         raise InputError(file, "it is reached through a link that leads out of the folder. Replace it there.")
@@ -30,6 +32,8 @@ def upload(
         raise InputError(
             file, "the folder has a file of this name. Upload it as a new version, or rename it."
         )
+    if is_template_file(file) and os.path.lexists(target) and not is_catalog(target) and file != current:
+        raise InputError(file, "a template has this name. Rename that to end in .template.json first.")
     event = RegulationUploaded(file=file, sha256=hashlib.sha256(data).hexdigest(), by=by)
     # The watcher ignores a hidden file, and so never reads half of this one.
     staged = target.with_name(f".upload-{secrets.token_hex(8)}")
@@ -46,6 +50,7 @@ def upload(
         advice = "Where the folder is mounted read-only, add the file at its source."
         raise InputError(file, f"it cannot be written to the folder: {error.strerror}. {advice}") from None
     done = f"{file} is in the folder, with {len(document.clauses):,} clauses. Its audit follows."
+    done = " ".join((done, *(f"It may be misread. {warning}" for warning in document.warnings())))
     return Receipt(events=(recorded.position,), done=(done,), not_done=(), closed=())
 
 

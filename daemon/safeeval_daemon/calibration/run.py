@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
+from safeeval.documents import is_catalog
 from safeeval.errors import InputError
 from safeeval.messages import say
 from safeeval.providers import Endpoint, prepare
@@ -64,7 +65,8 @@ class LabelFile:
 def own_regulations(view: View, config: Config) -> list[str]:
     """With the files that no run has read yet: a judge is best measured before it is paid for an audit."""
     files = (path for path in config.regulations.glob("*") if path.is_file() and not is_litter(path.name))
-    return sorted({row.name for row in regulations_in_force(view)} | {path.stem for path in files})
+    names = {path.stem for path in files if path.suffix.lower() != ".json" or is_catalog(path)}
+    return sorted({row.name for row in regulations_in_force(view)} | names)
 
 
 def check_regulation(name: str | None, own: list[str]) -> None:

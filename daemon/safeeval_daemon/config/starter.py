@@ -12,7 +12,7 @@ _CONFIG = """\
 # Paths count from this file. Any key can also be set as SAFEEVAL_<KEY>.
 
 database: sqlite:///safeeval.db  # or postgresql://…, best given as SAFEEVAL_DATABASE
-regulations: regulations         # drop PDF, HTML, DOCX, Markdown or text files here
+regulations: regulations         # drop laws, policies and lists of controls here
 registry: models.yaml            # the models to test
 listen: 127.0.0.1:9464           # /metrics and the health routes
 

@@ -14,8 +14,9 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
-from safeeval.documents import MAX_FILE_BYTES, SUFFIXES
+from safeeval.documents import MAX_FILE_BYTES, SUFFIXES, is_catalog
 from safeeval.errors import InputError
+from safeeval.templates import is_template_file
 
 _PROCESSES = Path("/proc")
 
@@ -24,7 +25,7 @@ _LITTER = re.compile(
     r"|.*\.(tmp|temp|swp|swx|bak|orig|rej|wbk|part|partial|filepart|crdownload|download)|.*___jb_\w+___"
     r"|thumbs\.db|desktop\.ini|icon\r|.*:zone\.identifier|__macosx|lost\+found|@eadir"
     r"|\$recycle\.bin|#recycle|system volume information"
-    r"|.*\.(json|ya?ml|log|lock|db|sqlite3?)|.*\.\w+-(wal|shm|journal)",  # templates, and our own files
+    r"|.*\.(ya?ml|log|lock|db|sqlite3?)|.*\.\w+-(wal|shm|journal)",  # settings, and our own files
     re.IGNORECASE | re.DOTALL,
 )
 _PAGE_ASSETS = re.compile(r"(.+)(?:_files|_fichiers|_archivos|-Dateien|\.files)")
@@ -156,10 +157,18 @@ class FolderScanner:
         self._last_scan = 0.0
         self._device: int | None = None
 
-    def scan(self) -> Scan:
-        """Blocks, and is for one thread at a time. Only files that changed are read."""
+    def scan(self, in_force: Collection[str] = ()) -> Scan:
+        """Blocks, and is for one thread at a time. Only files that changed are read.
+
+        JSON counts only as an OSCAL catalog, or if it is `in_force`: a damaged catalog is no repeal.
+        """
         started = time.time()
         inode, listing = self._list()
+        listing = {
+            name: (path, found)
+            for name, (path, found) in listing.items()
+            if not is_template_file(name) or name in in_force or is_catalog(path)
+        }
         now, scan = time.monotonic(), Scan(inode=inode)
         ready: dict[str, Path] = {}
         for name, (path, found) in listing.items():

@@ -13,7 +13,6 @@ from watchdog import events
 from watchdog.observers import Observer
 from watchdog.observers.api import ObservedWatch
 
-from safeeval.templates import is_template_file
 from safeeval_daemon.inputs.folder import is_litter
 
 _CHANGES: list[type[events.FileSystemEvent]] = [
@@ -46,7 +45,7 @@ def _swaps_a_config_map(path: Path) -> bool:
 
 
 def _may_matter(path: Path) -> bool:
-    return _swaps_a_config_map(path) or is_template_file(path.name) or not is_litter(path.name)
+    return _swaps_a_config_map(path) or not is_litter(path.name)
 
 
 class ChangeHints:

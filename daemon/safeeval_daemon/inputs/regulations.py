@@ -77,7 +77,7 @@ class RegulationWatcher:
         documents = [row for row in in_force if not row.is_imported]
         drafts: list[Draft] = []
         try:
-            scan = self._scanner.scan()
+            scan = self._scanner.scan({row.file for row in documents})
             self._refuse_sudden_emptiness(scan, documents)
         except InputError as error:
             self.is_settled = True
@@ -164,19 +164,27 @@ class RegulationWatcher:
         settings = self._config.documents.get(family.name) or DocumentSettings()
         state = (path, source, selection_of(settings), older, settings.language)
         was = known and (known.file, known.source, known.selection, known.older_files, known.stated_language)
-        if known and known.in_force and state == was:
+        is_as_it_was = known and known.in_force and state == was
+        is_outdated = known and known.read_by != READER_VERSION
+        if is_as_it_was and not is_outdated:
             return []
         stored = lineage.stored(known) if known else None
+        if is_as_it_was and stored is None:
+            return []
         blobs, changes, reader = Blobs(), None, known.reader if known and stored else READER_VERSION
-        if known and stored and known.source == source:
-            # The same bytes are never read again, so an upgrade of the reader is no amendment.
+        if known and stored and known.source == source and not is_outdated:
             document = stored
         elif (read := lineage.read(path)) is None:
             return []
         else:
             document = read
             blobs.add(lineage.scan.files[path].read())
-            if known and stored:
+            if known and stored and known.source == source:
+                # A better reader is no amendment. Only the clauses that the older one misread are new.
+                document = carry_dimensions(stored, carry_identities(stored, read, read))
+                found = diff(stored, document)
+                changes = found.as_json() if found.added or found.removed or found.changed else None
+            elif known and stored:
                 before = stored
                 if reader != READER_VERSION:
                     with suppress(InputError):
@@ -191,8 +199,10 @@ class RegulationWatcher:
             source=source,
             document=blobs.add(DOCUMENT.encode(document)),
             reader=reader,
+            read_by=READER_VERSION,
+            warnings=document.warnings(settings.include),
             title=document.title,
-            language=settings.language or document.language,
+            language=settings.language or document.language or (stored.language if stored else ""),
             stated_language=settings.language,
             clauses=clause_refs(document, settings, blobs),
             selection=selection_of(settings),

@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
-from safeeval.documents import Document
+from safeeval.documents import Document, is_catalog
 from safeeval.errors import InputError
 from safeeval.records import fingerprint
 from safeeval.templates import Fit, Template, fit, is_template_file, load_template, refit
@@ -36,13 +36,15 @@ def json_files(folders: Iterable[Path]) -> list[Path]:
         # The folder's watcher reports one that cannot be read.
         with suppress(OSError):
             files += [p for p in folder.iterdir() if is_template_file(p.name) and p.name[0] not in ".~#"]
-    return sorted(files)
+    return sorted(path for path in files if not is_catalog(path))
 
 
 def beside(regulation: str, document: Path, files: Iterable[Path]) -> list[Path]:
     """Those named after the document's file, then those named after the regulation."""
     stems = (document.name, document.stem, PurePosixPath(regulation).name)
-    found = {_folded(path.name): path for path in files if path.parent == document.parent}
+    found = {
+        _folded(path.name): path for path in files if path.parent == document.parent and path != document
+    }
     names = (_folded(stem + ending) for stem in stems for ending in _ENDINGS)
     return [found[name] for name in dict.fromkeys(names) if name in found]
 

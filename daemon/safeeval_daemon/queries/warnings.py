@@ -28,6 +28,8 @@ def input_warnings(view: View) -> Iterator[str]:
         if names and name not in names:
             yield f"documents.{name} has no effect: there is no such regulation, only {', '.join(names)}."
     for regulation in regulations:
+        for warning in regulation.warnings:
+            yield f"{regulation.file} may be misread. {warning} Check it with `safeeval clauses`."
         if template := template_of(view, regulation):
             yield from (f"{regulation.name}, template {template.file}: {text}" for text in template.warnings)
         yield from _search_warnings(view, regulation)

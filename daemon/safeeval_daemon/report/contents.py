@@ -193,7 +193,10 @@ def report_of(
             written=now,
             answered=anchor.finished if anchor else None,
             head=LogHead(**view.head._asdict()),
-            caveats=tuple(_caveats(view, status, anchor, rates, findings)),
+            caveats=(
+                *(f"{document.file} may be misread. {warning}" for warning in document.warnings),
+                *_caveats(view, status, anchor, rates, findings),
+            ),
             evaluation=status,
             scope=regulation_status(view, document, model),
             not_tested=tuple(

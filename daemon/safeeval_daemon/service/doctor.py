@@ -102,13 +102,13 @@ def _regulations(config: Config, log: EventLog) -> Iterator[Check]:
         problems = {row.input: row.message for row in view.rows(PROBLEMS).values()}
         templates = dict(view.rows(TEMPLATES))
         files = {
-            each.name: (each.file, [*view.rows(CLAUSES, each.name).values()])
+            each.name: (each.file, [*view.rows(CLAUSES, each.name).values()], each.warnings)
             for each in regulations_in_force(view)
         }
     for draft in RegulationWatcher(config.model_copy(update={"settle_seconds": 0}), log).look():
         match event := draft.event:
             case RegulationSeen():
-                files[event.name] = (event.file, [*event.clauses])
+                files[event.name] = (event.file, [*event.clauses], event.warnings)
             case RegulationRemoved():
                 files.pop(event.name, None)
             case TemplateApplied():
@@ -126,10 +126,12 @@ def _regulations(config: Config, log: EventLog) -> Iterator[Check]:
         yield _ok("folder", str(config.regulations))
     else:
         yield _warning("folder", f"{config.regulations} is empty. Drop a regulation into it.")
-    for name, (file, clauses) in files.items():
+    for name, (file, clauses, warnings) in files.items():
         if clauses and InputName("file", file) not in problems:
             included = sum(clause.included for clause in clauses)
             yield _ok(f"regulation {name}", f"{file}: {included:,} of {len(clauses):,} clauses included.")
+            for warning in warnings:
+                yield _warning(f"reading of {name}", f"{warning} Check it with `safeeval clauses`.")
         if (template := templates.get(name)) and f"template:{name}" not in problems:
             fits = _warning if template.warnings else _ok
             yield fits(f"template {name}", " ".join([f"{template.file} is in use.", *template.warnings]))

@@ -38,6 +38,8 @@ def _tell(event: Event) -> None:
             older = {"replaces": list(event.older_files)} if event.older_files else {}
             read = _fields(event, "name", "file")
             logger.info("regulation read", **read, clauses=len(event.clauses), **changes, **older)
+            for warning in event.warnings:
+                logger.warning("a regulation may be misread", **read, cause=warning)
         case types.RegulationRemoved():
             logger.info("regulation removed", name=event.name)
         case types.TemplateApplied():

@@ -36,6 +36,8 @@ class Regulation(Record):
     source: BlobRef | None = None
     document: BlobRef | None = None
     reader: int = 0
+    read_by: int = 1
+    warnings: tuple[str, ...] = ()
     selection: str = ""
     selected_at: int = 0
     """The position at which `selection` last changed."""
@@ -147,6 +149,8 @@ def _regulation_seen(tables: Tables, recorded: Recorded[RegulationSeen]) -> None
         source=seen.source,
         document=seen.document,
         reader=seen.reader,
+        read_by=seen.read_by,
+        warnings=seen.warnings,
         selection=seen.selection,
         selected_at=before.selected_at
         if before and before.selection == seen.selection

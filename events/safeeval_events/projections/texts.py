@@ -55,7 +55,11 @@ def _seen(tables: Tables, recorded: Recorded[RegulationSeen]) -> None:
         tables.delete(UPLOADS, seen.file)
     else:
         upload = None
-    if before is None or before.document != seen.document:
+    is_same_file = tables.rows(REGULATIONS)[seen.name].since != recorded.time
+    if before and is_same_file and not seen.changes:
+        # A newer reader found the same words in it.
+        row = before.model_copy(update={"document": seen.document})
+    elif before is None or before.document != seen.document:
         row = Text(
             id=recorded.position,
             number=before.number + 1 if before else 1,
@@ -66,8 +70,10 @@ def _seen(tables: Tables, recorded: Recorded[RegulationSeen]) -> None:
             changes={kind: len(clauses) for kind, clauses in (seen.changes or {}).items()},
             uploaded_by=upload.by if upload else None,
         )
-        tables.put(TEXTS, in_order(row.id), row, seen.name)
-        tables.put(LAST_TEXT, seen.name, row)
+    else:
+        return
+    tables.put(TEXTS, in_order(row.id), row, seen.name)
+    tables.put(LAST_TEXT, seen.name, row)
 
 
 @projection.on(RuleExtracted, RuleWritten)

@@ -34,6 +34,10 @@ class RegulationSeen(Event):
     document: BlobRef
     reader: int
     """The version of the reader that its oldest clause identities came from."""
+    read_by: int = 1
+    """The version of the reader that its clauses came from."""
+    warnings: tuple[str, ...] = ()
+    """Signs that the included clauses were misread."""
     title: str
     language: str
     stated_language: str = ""

@@ -94,7 +94,8 @@ def dimension_of(node: Node) -> str:
     if node.kind == "recital":
         return "Recitals"
     # "GOVERN" names a topic, and the "R" of "R1" does not.
-    if code := next((above for above in line if above.form == "code" and above.name[1].isalpha()), None):
+    codes = (above for above in line if above.family == "code" and above.name[1].isalpha())
+    if code := next(codes, None):
         return code_word(code.name, code.number)
     units = [above for above in line if above.form == "unit"]
     if units and not units[-1].heading:

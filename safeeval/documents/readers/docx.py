@@ -1,9 +1,6 @@
 """Word files, with every tracked change read as accepted."""
 
-import io
 import re
-import zipfile
-import zlib
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -13,8 +10,9 @@ from lxml import etree
 from lxml.etree import _Element as Element
 
 from safeeval.documents.blocks import BULLET, Aside, Block
-from safeeval.documents.limits import MAX_UNPACKED_BYTES, MEGABYTE, Unreadable, check_markup
+from safeeval.documents.limits import Unreadable, check_markup
 from safeeval.documents.readers.marks import subscript, superscript, written
+from safeeval.documents.readers.markup import unpacked
 from safeeval.documents.readers.tables import STEP, row_blocks
 from safeeval.documents.structure.labels import label_of
 
@@ -204,10 +202,7 @@ def _height(element: Element, alignment: str | None, position: int) -> Height:
 
 def read(data: bytes) -> list[Block]:
     try:
-        with zipfile.ZipFile(io.BytesIO(data)) as archive:
-            parts = _parts(archive)
-    except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError):
-        raise Unreadable("the Word file is truncated or damaged. Save or copy it again.") from None
+        parts = _parts(data)
     except etree.XMLSyntaxError as error:
         cause = "is nested past the limit" if "depth" in str(error) else "is damaged"
         raise Unreadable(f"the XML in the Word file {cause}. Open it in Word and save it again.") from None
@@ -227,26 +222,17 @@ def read(data: bytes) -> list[Block]:
     return blocks + body.unread
 
 
-def _parts(archive: zipfile.ZipFile) -> dict[str, Element]:
-    entries = archive.infolist()
-    if sum(entry.file_size for entry in entries) > MAX_UNPACKED_BYTES:
-        raise Unreadable(
-            f"unpacked, the file is larger than the limit of {MAX_UNPACKED_BYTES // MEGABYTE} MB."
-        )
-    if any(entry.flag_bits & 1 for entry in entries):
-        raise Unreadable("the file is encrypted. Save a copy without a password.")
+def _parts(data: bytes) -> dict[str, Element]:
     parser = etree.XMLParser(resolve_entities=False, no_network=True, remove_comments=True, remove_pis=True)
     parts = {}
-    for entry in entries:
-        if found := _PART.fullmatch(entry.filename):
-            markup = archive.read(entry)
-            check_markup(markup, b"</w:p>")
-            # Word refuses these too. The text of their entities would be missing here.
-            if b"<!DOCTYPE" in markup:
-                raise Unreadable("the XML in the Word file declares a DTD. Export the document again.")
-            # "Strict" files differ from the usual ones in little but this name.
-            strict = b"http://purl.oclc.org/ooxml/wordprocessingml/main"
-            parts[found[1]] = etree.fromstring(markup.replace(strict, W[1:-1].encode()), parser)
+    for name, markup in unpacked(data, _PART).items():
+        check_markup(markup, b"</w:p>")
+        # Word refuses these too. The text of their entities would be missing here.
+        if b"<!DOCTYPE" in markup:
+            raise Unreadable("the XML in the Word file declares a DTD. Export the document again.")
+        # "Strict" files differ from the usual ones in little but this name.
+        strict = b"http://purl.oclc.org/ooxml/wordprocessingml/main"
+        parts[_PART.sub(r"\1", name)] = etree.fromstring(markup.replace(strict, W[1:-1].encode()), parser)
     if "document" not in parts:
         raise Unreadable("this is a ZIP archive but no Word document. Save it as DOCX or PDF.")
     return parts

@@ -1,13 +1,14 @@
 """Which reader a file needs, by its content before its name, and the text of one that is text."""
 
 import re
-from pathlib import PurePath
+from contextlib import suppress
+from pathlib import Path, PurePath
 from typing import Literal
 
 from safeeval.decoding import decode
 from safeeval.documents.limits import Unreadable, check_length
 
-Format = Literal["pdf", "docx", "html", "markdown", "text"]
+Format = Literal["pdf", "docx", "html", "markdown", "text", "odt", "rtf", "xml", "oscal", "controls"]
 
 FORMAT_OF_SUFFIX: dict[str, Format] = {
     ".pdf": "pdf",
@@ -19,16 +20,28 @@ FORMAT_OF_SUFFIX: dict[str, Format] = {
     ".markdown": "markdown",
     ".txt": "text",
     ".text": "text",
+    ".odt": "odt",
+    ".rtf": "rtf",
+    ".xml": "xml",
+    ".akn": "xml",
+    ".json": "oscal",
+    ".csv": "controls",
+    ".tsv": "controls",
+    ".xlsx": "controls",
 }
-_SAVE_AS = "Save it as PDF, DOCX, HTML, Markdown or text."
+_SAVE_AS = "Save it as PDF, DOCX, HTML or text, or a list of controls as xlsx or CSV."
 _OLE = b"\xd0\xcf\x11\xe0"
 _FOREIGN = {
-    b"{\\rtf": "an RTF document",
     b"\x89PNG": "an image",
     b"\xff\xd8\xff": "an image",
     b"GIF89a": "an image",
     b"\x1f\x8b": "a gzip archive",
 }
+_PAGE = re.compile(rb"(?:<\?xml[^>]*>\s*)?<(?:!doctype html|html)", re.IGNORECASE)
+_CATALOG = re.compile(
+    rb'\{\s*(?:"\$schema"\s*:\s*"[^"]*"\s*,\s*)?(?:"catalog"\s*:\s*\{|"profile"\s*:\s*\{\s*"uuid")'
+)
+_HEAD_BYTES = 2000
 _RESIDUE = re.compile(r"\x1b\[[\d;]*m|[\x00\ufeff]")
 _LINE_END = re.compile(r"\r\r?\n|\r")
 
@@ -51,7 +64,9 @@ def format_of(data: bytes, name: str) -> Format:
     if data.startswith(b"%PDF-") or (named == "pdf" and b"%PDF-" in data[:1024]):
         return "pdf"
     if data.startswith(b"PK\x03\x04"):
-        return "docx"
+        return _format_of_archive(data, named)
+    if _head(data).startswith(b"{\\rtf"):
+        return "rtf"
     if data.startswith(_OLE):
         if "EncryptedPackage".encode("utf-16-le") in data:
             raise Unreadable("the file is encrypted. Save a copy without a password.")
@@ -64,9 +79,30 @@ def format_of(data: bytes, name: str) -> Format:
             raise Unreadable(f"this is {kind}, which is not supported. {_SAVE_AS}")
     if data.startswith(b"version https://git-lfs"):
         raise Unreadable("this is a Git LFS pointer, not the document. Run `git lfs pull`.")
-    is_page = data[:200].lstrip(b"\xef\xbb\xbf \t\r\n").lower().startswith((b"<!doctype html", b"<html"))
-    if named in ("pdf", "docx"):
+    is_page = bool(_PAGE.match(_head(data)))
+    if suffix in (".pdf", ".docx", ".odt", ".rtf", ".xlsx") or (is_page and named in ("oscal", "controls")):
         # Most often a login or error page that was saved in place of the download.
         found = "a web page" if is_page else "damaged or of another format"
-        raise Unreadable(f"this is not a {named.upper()} file: it is {found}. Download or export it again.")
+        kind = f"{'a' if suffix in ('.pdf', '.docx', '.csv', '.tsv', '.json') else 'an'} {suffix[1:].upper()}"
+        raise Unreadable(f"this is not {kind} file: it is {found}. Download or export it again.")
     return "html" if is_page else named
+
+
+def is_catalog(path: Path) -> bool:
+    """Tells OSCAL from a template or any other JSON, by how the file starts."""
+    with suppress(OSError):
+        if path.suffix.lower() == ".json" and path.is_file():
+            with path.open("rb") as file:
+                return bool(_CATALOG.match(_head(file.read(_HEAD_BYTES))))
+    return False
+
+
+def _head(data: bytes) -> bytes:
+    return data[:_HEAD_BYTES].replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe \t\r\n")
+
+
+def _format_of_archive(data: bytes, named: Format) -> Format:
+    """An archive lists the names of its parts unpacked."""
+    parts: dict[Format, bytes] = {"docx": b"word/document", "controls": b"xl/workbook", "odt": b"content.xml"}
+    found = [kind for kind, part in parts.items() if part in data]
+    return named if named in found or (not found and named in parts) else next(iter(found), "docx")

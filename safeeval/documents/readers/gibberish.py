@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from functools import lru_cache
+from typing import Literal
 
 _ADDRESS = re.compile(r"://|www\.|\w@\w+\.\w|\.[a-z]{2,4}/")
 _ONE_SOUND = re.compile("sch|[cpstg]h|ck|[csrd]z|ng")
@@ -16,35 +17,32 @@ _FEWEST_WORDS = 8
 _PASSAGE = 20
 
 
-def is_gibberish(text: str) -> bool:
-    """In the languages that are written in Latin letters, far fewer than a third of the words look wrong."""
+def gibberish_in(text: str) -> Literal["all", "part"] | None:
+    """In languages with Latin letters, few words look wrong. One passage may have a font of its own."""
     start = text[:1500].replace("\xa0", " ")
     # A font with no map at all gives control and private-use characters.
     if not start.isprintable() and sum(not character.isprintable() for character in start) > len(start) / 4:
-        return True
-    words = _words(text)
-    return len(words) >= _FEWEST_WORDS and sum(map(_is_odd, words)) > 0.3 * len(words)
-
-
-def has_gibberish(text: str) -> bool:
-    """One passage may be set in another font than the rest of its page."""
-    odd = list(map(_is_odd, _words(text)))
-    return any(sum(odd[start : start + _PASSAGE]) >= 0.45 * _PASSAGE for start in range(0, len(odd), 5))
+        return "all"
+    odd = list(map(_is_odd, text.split()))
+    words = [each for each in odd if each is not None]
+    if len(words) >= _FEWEST_WORDS and words.count(True) > 0.3 * len(words):
+        return "all"
+    passages = (words[start : start + _PASSAGE] for start in range(0, len(words), 5))
+    return "part" if any(passage.count(True) >= 0.45 * _PASSAGE for passage in passages) else None
 
 
 def is_confirmed(text: str, seen: str) -> bool:
     """Whether the words of `text` that look wrong are also in `seen`, as abbreviations would be."""
-    odd, there = [word for word in _words(text) if _is_odd(word)], set(_words(seen))
+    odd, there = [word for word in text.split() if _is_odd(word)], set(seen.split())
     return sum(word in there for word in odd) > len(odd) / 3
 
 
-def _words(text: str) -> list[str]:
-    words = (word.strip(".,;:()“”‘’") for word in text.split())
-    return [word for word in words if len(word) > 2 and word < "\u0250" and not word.isdecimal()]
-
-
 @lru_cache(maxsize=50_000)
-def _is_odd(word: str) -> bool:
+def _is_odd(word: str) -> bool | None:
+    """None for what tells nothing: a number, a short word, or one in another script."""
+    word = word.strip(".,;:()“”‘’")
+    if len(word) < 3 or word >= "\u0250" or word.isdecimal():
+        return None
     if len(_SIGNS.intersection(word)) > 2 or _ONLY_ACCENTS.search(word):
         return True
     plain = word if word.isascii() else unicodedata.normalize("NFD", word)

@@ -58,6 +58,9 @@ def pattern_of(text: str) -> str:
 
 def is_running(lines: Sequence[Block]) -> bool:
     """Lines of one pattern are a header if they differ by the page number alone. "Article 7" is none."""
+    words = lines[0].text.lstrip("0123456789 ")
+    if words[:1].islower() and is_closed(words) and " " in words:
+        return False
     label = label_of(lines[0].text)
     is_clause = label is not None and (
         not isinstance(label, Named) or label.is_set_off or label.family != "code"
@@ -127,7 +130,15 @@ def _interrupts(before: Line, note: list[Line], after: Line) -> bool:
     is_cut = not is_closed(before.text) and not is_title_like(before.text, 7) and runs_on(before, after)
     is_whole = note[-1].text.endswith((".", "]", ")")) or note[-1].size < before.size - 1
     is_aligned = abs(before.size - after.size) < 1 and after.left < before.left + 4 * before.size
-    return is_cut and is_whole and is_aligned and not runs_on(before, note[0]) and not label_of(note[0].text)
+    is_caption = re.match(r"(?:Fig\.|Figure|Table) \d", note[0].text)
+    return (
+        is_cut
+        and is_whole
+        and not is_caption
+        and is_aligned
+        and not runs_on(before, note[0])
+        and not label_of(note[0].text)
+    )
 
 
 def _set_aside(note: list[Line]) -> None:

@@ -9,7 +9,7 @@ from selectolax.lexbor import LexborHTMLParser, LexborNode, SelectolaxError
 
 from safeeval.decoding import decode
 from safeeval.documents.blocks import BULLET, Aside, Block
-from safeeval.documents.limits import MAX_MARKUP_DEPTH, Unreadable, check_markup
+from safeeval.documents.limits import Unreadable, check_depth, check_markup
 from safeeval.documents.readers import text as plain_text
 from safeeval.documents.readers.marks import is_mark, subscript, superscript, written
 from safeeval.documents.readers.tables import STEP, row_blocks
@@ -156,7 +156,7 @@ def blocks_of(markup: str, *, is_whole_page: bool = False) -> list[Block]:
     page = _Page(declarations(tree), visible_size(tree.body))
     walks = [page.visit(tree.body, _Style())]
     while walks:
-        _check_depth(len(walks))
+        check_depth(len(walks))
         if step := next(walks[-1], None):
             walks.append(page.visit(*step))
         else:
@@ -168,13 +168,8 @@ def _open_containers(markup: str) -> int:
     depth = 0
     for tag in _CONTAINER.finditer(markup):
         depth = max(0, depth + (-1 if tag[1] else 1))
-        _check_depth(depth)
+        check_depth(depth)
     return depth
-
-
-def _check_depth(depth: int) -> None:
-    if depth > MAX_MARKUP_DEPTH:
-        raise Unreadable(f"elements are nested deeper than the limit of {MAX_MARKUP_DEPTH} levels.")
 
 
 class _Page:
@@ -182,7 +177,7 @@ class _Page:
         self.blocks: list[Block] = []
         self._sheets, self._size = sheets, size
         self._text = self._marker = ""
-        self._has_plain_text = self._is_after_break = False
+        self._has_plain_text = self._is_after_break = self._has_own_number = False
 
     def visit(self, node: LexborNode, outer: _Style) -> Steps:
         """Yields the children to visit, so that deep nesting needs no deep recursion."""
@@ -226,21 +221,25 @@ class _Page:
             first, *others = (
                 (child.text_content or "").split("\n") if style.is_preformatted else [child.text_content]
             )
-            self._text += first or ""
+            self._text += " " * self._is_after_label(child) + (first or "")
             self._has_plain_text |= not style.is_bold and bool(first and first.strip())
             for line in others:
                 self._flush(style)
                 self._text = line or ""
 
     def _is_after_label(self, node: LexborNode) -> bool:
-        """A style sheet parts <span>(a)</span> from the <span> with its text."""
+        """A style sheet parts <span>(a)</span> from the text after it."""
         label = self._text.strip() if len(self._text) < 200 else ""
         if not label or node.prev is None or node.prev.tag == "-text":
             return False
-        start = node.text()[:2]
-        if label.endswith(")"):
-            return start[:1].isalpha() and is_bare_label(label)
-        return start.istitle() and start[1:].islower() and (label.isdecimal() or is_bare_label(label))
+        start = node.text().lstrip()[:2].lstrip('“‘"')
+        if label.isdecimal() and len(label) < 4:
+            self._has_own_number = start[:1].isupper()
+            return start.istitle() and not start[1:].isdigit()
+        if not start[:1].isalpha() or not is_bare_label(label):
+            return False
+        # In "Article 5a" and "2.1A" the letter is part of the number.
+        return not label[-1].isalnum() or (len(start) > 1 and not start[0].islower())
 
     def _add_raised(self, node: LexborNode) -> None:
         is_note = node.css_first("a") and is_mark(node.text())
@@ -279,6 +278,9 @@ class _Page:
             self._text += " "
             return
         text = " ".join(_EMPTIED_BRACKETS.sub("", self._text).split())
+        if self._has_own_number and text.endswith((".", ":", ";")) and not style.level:
+            text = re.sub(r"^(\d+) ", r"\1. ", text)
+        self._has_own_number = False
         if text:
             # A page that writes "(a)" itself hides the list's own numbers with a style sheet.
             marker = "" if self._marker and label_of(text) else self._marker

@@ -10,7 +10,7 @@ import pypdfium2.raw as raw
 
 from safeeval.documents.blocks import Block
 from safeeval.documents.limits import MAX_PAGES, MAX_SCANNED_PAGES, Unreadable
-from safeeval.documents.readers.gibberish import has_gibberish, is_confirmed, is_gibberish
+from safeeval.documents.readers.gibberish import gibberish_in, is_confirmed
 from safeeval.documents.readers.layout import blocks_of
 from safeeval.documents.readers.marks import is_mark, superscript
 from safeeval.documents.readers.pages import Line, Page
@@ -182,13 +182,13 @@ def _pages(document: pdfium.PdfDocument) -> list[Page]:
     if is_illustrated_cover:
         del scans[0]
     texts = [_text_of(page.lines) for page in pages]
-    garbled = {index for index, text in enumerate(texts) if is_gibberish(text)}
-    doubtful = {index for index, text in enumerate(texts) if has_gibberish(text)}
+    doubtful = {index: extent for index, text in enumerate(texts) if (extent := gibberish_in(text))}
+    garbled = {index for index, extent in doubtful.items() if extent == "all"}
     if not shutil.which("tesseract"):
         if garbled:
             raise Unreadable(_WRONG_FONT.format(min(garbled) + 1, "Install tesseract-ocr"))
         doubtful.clear()
-    if len(wanted := sorted({*scans, *garbled, *doubtful})) > MAX_SCANNED_PAGES:
+    if len(wanted := sorted({*scans, *doubtful})) > MAX_SCANNED_PAGES:
         raise Unreadable(
             f"the PDF has {len(wanted)} scanned or garbled pages; the limit is {MAX_SCANNED_PAGES}. Split it."
         )
@@ -203,7 +203,7 @@ def _pages(document: pdfium.PdfDocument) -> list[Page]:
         if seen is None:
             pages[index].lines.append(Line(f"[page {index + 1}]", index + 1, aside="illegible"))
             continue
-        is_wrong = index in garbled | doubtful and not is_confirmed(texts[index], _text_of(seen))
+        is_wrong = index in doubtful and not is_confirmed(texts[index], _text_of(seen))
         if is_wrong or len(_text_of(seen)) > 1.5 * len(texts[index]):
             pages[index].lines = seen
     return pages

@@ -5,6 +5,7 @@ import math
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
 from statistics import median
 
@@ -130,7 +131,7 @@ class Characters:
         """One for each piece of upright text."""
         rows = []
         for piece in PIECE.finditer(self.text):
-            if not self.turn_at(piece.start()):
+            if not self.turn_at(piece.start()) and not self.turn_at(piece.end() - 1):
                 left, baseline = self.origin(piece.start())
                 rows.append(_Row([piece.span()], left, self._edges(piece.end() - 1)[1], baseline))
         return rows
@@ -204,7 +205,8 @@ class Characters:
 def _strokes(page: pdfium.PdfPage) -> Iterator[_Stroke]:
     """The thin level lines and bars that are drawn on a page."""
     count = raw.FPDFPage_CountObjects(page.raw)
-    waiting = [(raw.FPDFPage_GetObject(page.raw, index), pdfium.PdfMatrix(), 0) for index in range(count)]
+    items, unmoved = map(partial(raw.FPDFPage_GetObject, page.raw), range(count)), pdfium.PdfMatrix()
+    waiting = [(item, unmoved, 0) for item in items if raw.FPDFPageObj_GetType(item) != raw.FPDF_PAGEOBJ_TEXT]
     own = raw.FS_MATRIX()
     while waiting:
         item, outer, depth = waiting.pop()

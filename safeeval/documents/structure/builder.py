@@ -4,10 +4,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from safeeval.documents.blocks import BULLET, Block
-from safeeval.documents.limits import MAX_CLAUSE_DEPTH, Unreadable
 from safeeval.documents.structure.labels import Item, Label, Named, item_of, label_of
 from safeeval.documents.structure.lists import is_deeper, is_successor, place_of
-from safeeval.documents.structure.numbering import Numbering
+from safeeval.documents.structure.numbering import Numbering, word_of
 from safeeval.documents.structure.paragraphs import gap_between
 from safeeval.documents.structure.titles import (
     INTRODUCES,
@@ -98,7 +97,10 @@ def depth_of_named(stack: Sequence[Node], node: Node, block: Block) -> int:
 
 
 def _extends(node: Node, other: Node) -> bool:
-    return node.name.startswith((f"{other.name}.", f"{other.name}-"))
+    """Rule 1.1 extends Rule 1, and so does Measure 1.1."""
+    own, outer = (node.number, other.number) if other.form == "unit" else (node.name, other.name)
+    is_alike = other.form != "unit" or node.family in (other.family, "rule")
+    return is_alike and own.startswith((f"{outer}.", f"{outer}-"))
 
 
 def _can_hold(holder: Node, node: Node, block: Block) -> bool:
@@ -188,13 +190,9 @@ class TreeBuilder:
         return self._numbering.labels[self._index + 1 : self._index + _LOOK_AHEAD]
 
     def _open(self, node: Node, block: Block, depth: int) -> None:
-        if depth > MAX_CLAUSE_DEPTH:
-            raise Unreadable(f"clauses are nested deeper than the limit of {MAX_CLAUSE_DEPTH} levels.")
         del self._stack[depth:]
         node.page, node.level, node.indent = block.page, block.level, block.indent
-        if node.form == "annex" or self._stack[-1].kind == "annex":
-            node.kind = "annex"
-        elif self._is_signed or self._index < self._numbering.recitals.start:
+        if self._is_signed or self._index < self._numbering.recitals.start:
             node.kind = "other"
         if self._index - 1 in self._numbering.captions and self._opened_at < self._index:
             node.heading = as_heading(self._blocks[self._index - 1].text)
@@ -219,7 +217,12 @@ class TreeBuilder:
             form = "annex" if label.family == "annex" else "code"
         node = Node(form, label.name, label.number, label.family, ordinal=label.ordinal)
         self._is_signed = self._is_signed and form != "unit"
-        self._open(node, block, depth_of_named(self._stack, node, block))
+        holders = [
+            depth + 1
+            for depth, above in enumerate(self._stack)
+            if above.form == "unit" and (word_of(above.name), word_of(node.name)) in self._numbering.nested
+        ]
+        self._open(node, block, max([depth_of_named(self._stack, node, block), *holders]))
         rest = label.rest
         is_sentence = is_closed(rest) and (bool(DUTY.search(rest)) or rest.endswith(("。", ":", "：")))
         is_title = is_title_like(rest, 30) or (

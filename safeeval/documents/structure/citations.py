@@ -72,9 +72,10 @@ def _is_eastern(node: Node) -> bool:
 def _eastern_step(node: Node, parent: Node) -> str:
     number = node.number
     if parent.citation.startswith("제"):
-        return (
-            f"{number}목" if node.family == "hangul" else f"제{number}{'항' if node.shape == '○' else '호'}"
-        )
+        if node.family == "hangul":
+            return f"{number}목"
+        first, *inserted = number.partition("의")
+        return f"제{first}{'항' if node.shape == '○' else '호'}{''.join(inserted)}"
     if not node.shape:
         return f"第{number}{'項' if node.family == 'number' else '号'}"
     if parent.form == "item":

@@ -4,13 +4,15 @@ import re
 
 from safeeval.documents.blocks import BULLET, Block
 from safeeval.documents.structure.labels import Named, is_bare_label, label_of
-from safeeval.documents.structure.titles import is_closed, is_title_like
+from safeeval.documents.structure.titles import is_catchline, is_closed, is_title_like
 from safeeval.documents.structure.vocabulary import CONTENTS
 
 _LEADER = re.compile(r"(?:[.·…_] ?){4}\s*(?:\d{1,4}|[ivx]{1,5})$")
 _PAGE = re.compile(r"[\s.·…_](?:\d{1,4}|[ivx]{1,5})$")
 _LONGEST_ENTRY = 300
 _FEWEST_ENTRIES = 3
+_FRONT = 15
+_BARE_NUMBER = re.compile(r"\d{1,3}[A-Z]{0,3}\.? ")
 
 
 def mark_contents(blocks: list[Block]) -> None:
@@ -25,6 +27,8 @@ def mark_contents(blocks: list[Block]) -> None:
             end = _end_of_entries(blocks, keys, last_seen, index + 1)
             if end > index + 1 or (end < len(blocks) and blocks[end].aside):
                 _mark(blocks[index:end])
+    if (start := _untitled_start(blocks)) is not None:
+        _mark(blocks[start : _end_of_entries(blocks, keys, last_seen, start)])
     _mark_untitled(blocks, keys, last_seen)
 
 
@@ -38,20 +42,58 @@ def _key(text: str) -> str:
 
 
 def _end_of_entries(blocks: list[Block], keys: list[str], last_seen: dict[str, int], start: int) -> int:
-    end, paged = start, 0
+    end = listed = start
+    paged = 0
     for index in range(start, len(blocks)):
         text = blocks[index].text
         has_page = bool(_PAGE.search(text[-8:])) and not is_bare_label(text)
-        if not has_page and (len(text) > _LONGEST_ENTRY or (index > start and keys[index] == keys[start])):
+        is_first_again = (
+            index > start and keys[index] == keys[start] and _may_be_same(text, blocks[start].text)
+        )
+        if not has_page and (len(text) > _LONGEST_ENTRY or is_first_again):
             break
         paged += has_page
         # Where the entries have page numbers, a line without one is an entry only if more of them follow.
         is_paged = paged >= max(_FEWEST_ENTRIES, (index - start) / 2)
         if has_page or (last_seen[keys[index]] > index and not is_paged):
-            end = index + 1
-        elif index > end + is_paged or is_closed(text) or len(text.split()) > 14:
+            end = listed = index + 1
+        elif not is_paged and _title_in(text) and last_seen[keys[start]] > index:
+            # A repealed section is listed and never comes, and the title of another may differ in the body.
+            listed = index + 1
+        elif index > listed + is_paged or is_closed(text) or len(text.split()) > 14:
             break
-    return end
+    return listed if end > start else end
+
+
+def _title_in(text: str) -> str:
+    """The letters of the title after a number, if that is all that the text is."""
+    label, bare = label_of(text), _BARE_NUMBER.match(text)
+    rest = (label.rest if label else text[bare.end() :] if bare else "").strip("[]()")
+    is_title = is_catchline(rest) or (is_title_like(rest, 25) and not is_closed(rest))
+    return "".join(filter(str.isalpha, rest)).casefold() if is_title else ""
+
+
+def _may_be_same(text: str, entry: str) -> bool:
+    """A schedule has a Part 1 of its own, with another title."""
+    one, other = _title_in(text), _title_in(entry)
+    return one.startswith(other) or other.startswith(one)
+
+
+def _untitled_start(blocks: list[Block]) -> int | None:
+    """Near the start, numbered titles with no text between them, which all come again."""
+    titles = [_title_in(block.text) if len(block.text) < _LONGEST_ENTRY else "" for block in blocks[:_FRONT]]
+    for start in range(len(titles) - _FEWEST_ENTRIES + 1):
+        if blocks[start].aside:
+            return None
+        first = set(titles[start : start + _FEWEST_ENTRIES])
+        if len(first) == _FEWEST_ENTRIES and all(first) and not blocks[start - 1].text.endswith(":"):
+            later = {
+                _title_in(block.text)
+                for block in blocks[start + _FEWEST_ENTRIES :]
+                if len(block.text) < _LONGEST_ENTRY
+            }
+            return start if first <= later else None
+    return None
 
 
 def _mark_untitled(blocks: list[Block], keys: list[str], last_seen: dict[str, int]) -> None:

@@ -28,7 +28,8 @@ _MARK = (
 )
 _INSERTED = r"(?:\d{1,3}|[a-z])[-.]\d{1,2}"
 _FORMS = (
-    (r"((?:\d{1,5}|[A-Z])(?:\.\d{1,3}){1,5})\.?(?:\s+|$|(?=[\u3400-\u9fff]))", "."),
+    (r"((?:\d{1,5}|[A-Z])(?:\.\d{1,3}){1,5})\.?(?:\s+|$|(?=[\u3400-\u9fff]|[A-Z][a-z]{2}))", "."),
+    (r"(\d{1,3}의\d{1,2})\.\s*", "."),
     (rf"[(（]({_MARK}|{_INSERTED})[)）](?:\s+|$|(?=[(（A-Z\u3400-\u9fff“‘\"]))", "()"),
     (rf"（({_MARK})）", "()"),
     (r"([IVXL]{1,7})(?:\. ?[-–—] ?| [-–—] )", "-"),
@@ -61,7 +62,14 @@ def _place(part: str) -> int:
     return int(part) if part.isdecimal() else ord(part) - ord("A") + 1
 
 
+def _inserted(number: str, joint: str, count: str) -> Ordinal:
+    """Chinese counts what is inserted from 1, and Japanese and Korean from 2."""
+    return value_of(number), value_of(count) - (joint != "之")
+
+
 def _readings(number: str) -> dict[str, Ordinal]:
+    if "의" in number:
+        return {"number": _inserted(*number.partition("의"))}
     if number[0].isdecimal():
         return {"number": ordinal_of(number)}
     if number[-1].isdecimal() or number == "ñ":
@@ -113,7 +121,7 @@ _CODIFIED = re.compile(
 )
 _EASTERN = re.compile(
     rf"(?P<prefix>[第제])\s*(?P<number>{CHINESE}|\d{{1,4}})\s*(?P<word>{any_of(words.EASTERN_FAMILIES)})"
-    rf"(?P<suffix>[之の의](?:{CHINESE}|\d{{1,3}}))?(?P<gap>[\s:：]*)"
+    rf"(?P<suffix>[之の의](?:{CHINESE}|\d{{1,3}})| ?의 ?\d{{1,3}}(?=[\s(（【]|$))?(?P<gap>[\s:：]*)"
 )
 _EASTERN_REFERENCE = re.compile(r"第|规定|規定|[所的和至、中之及又\u3040-\u309f\uac00-\ud7af]")
 _EASTERN_ANNEX = re.compile(
@@ -170,10 +178,10 @@ def _eastern(text: str) -> Named | None:
         return Named("annex", name, number, ordinal_of(number or "1"), text[found.end() :], True)
     if not (found := _EASTERN.match(text)):
         return None
-    rest, suffix = text[found.end() :], found["suffix"] or ""
+    rest, suffix = text[found.end() :], (found["suffix"] or "").replace(" ", "")
     if not found["gap"] and _EASTERN_REFERENCE.match(rest):
         return None
-    ordinal = (value_of(found["number"]), *([value_of(suffix[1:])] if suffix else []))
+    ordinal = _inserted(found["number"], suffix[0], suffix[1:]) if suffix else (value_of(found["number"]),)
     name = f"{found['prefix']}{found['number']}{found['word']}{suffix}"
     is_set_off = bool(found["gap"]) or not rest or rest[0] in "(【"
     family = words.EASTERN_FAMILIES[found["word"]]

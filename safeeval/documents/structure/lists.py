@@ -153,6 +153,8 @@ def _opens_sublist(
             if label.number.lower() == "j":
                 return False
             if label.number.lower() == "i":
+                if label is ahead[0] and item.rest.endswith(INTRODUCES):
+                    return False
                 break
     is_introduced = bool(stack[-1].paragraphs) and stack[-1].paragraphs[-1].endswith(INTRODUCES)
     return is_introduced or (

@@ -14,6 +14,25 @@ _JOURNAL = r"(?:OJ|JO|ABl\.|DO|GU|PB|Dz\. ?U\.|HL|EUT|EGT|EUVL|Úř\. věst\.)\s
 _FIRST_NOTE = re.compile(rf"^\( ?1 ?\)\s+{_JOURNAL}", re.MULTILINE)
 _NUMBER = re.compile(r"\( ?(\d{1,3}) ?\)(?:\s|$)")
 _WIDEST_GAP = 3
+_PAGE_NOTE = re.compile(r"\s*(?:\[\[?Page [^\[\]]{0,20}\d[^\[\]]{0,10}\]\]?|<<NOTE:[^<>]{1,300}>>)")
+
+
+def take_page_notes(blocks: Sequence[Block]) -> list[Block]:
+    """The text of a US law marks each new page, and each note in the margin, in the middle of a sentence."""
+    notes, is_cut, is_open = [], False, False
+    for block in blocks:
+        if block.aside or block.verbatim:
+            continue
+        block.wrapped |= is_open or (is_cut and block.text[:1].islower())
+        is_open = "<<NOTE:" in block.text.rpartition(">>")[2] or (is_open and ">>" not in block.text)
+        found = _PAGE_NOTE.findall(block.text) if "[Page" in block.text or "<<" in block.text else []
+        is_cut = bool(found) and not _PAGE_NOTE.sub("", block.text).strip()
+        if is_cut:
+            block.aside = "margin"
+        elif found:
+            notes += [Block(text.strip(), block.page, aside="margin") for text in found]
+            block.text = _PAGE_NOTE.sub("", block.text).strip()
+    return notes
 
 
 def mark_notes(blocks: list[Block]) -> None:

@@ -187,6 +187,8 @@ class Numbering:
     recitals: range
     captions: frozenset[int]
     """The blocks that are the title of the clause after them."""
+    nested: frozenset[tuple[str, str]]
+    """Pairs of words for a rule, such as "commitment" and "measure", of which the first holds the second."""
 
 
 def numbering_of(blocks: list[Block]) -> Numbering:
@@ -197,7 +199,20 @@ def numbering_of(blocks: list[Block]) -> Numbering:
     _clear_references(blocks, labels)
     label_bare_numbers(blocks, labels)
     units = units_of(labels)
-    return Numbering(labels, units, _recitals(blocks, labels, units), _captions(blocks, labels, units))
+    recitals, captions = _recitals(blocks, labels, units), _captions(blocks, labels, units)
+    return Numbering(labels, units, recitals, captions, _nested_words(labels))
+
+
+def word_of(name: str) -> str:
+    return name.partition(" ")[0].lower()
+
+
+def _nested_words(labels: list[Label | None]) -> frozenset[tuple[str, str]]:
+    """A word holds another when it comes first, and again after it."""
+    names = [word_of(label.name) for label in labels if isinstance(label, Named) and label.family == "rule"]
+    first = {word: names.index(word) for word in set(names)}
+    last = {word: place for place, word in enumerate(names)}
+    return frozenset((a, b) for a in first for b in first if first[a] < first[b] < last[a])
 
 
 def _prefer_codes(blocks: list[Block], labels: list[Label | None]) -> None:
@@ -218,6 +233,8 @@ def _clear_references(blocks: list[Block], labels: list[Label | None]) -> None:
         if not isinstance(label, Named):
             continue
         before = blocks[index - 1].text if index else ""
+        # Principles and their requirements each have a count of their own.
+        series = word_of(label.name) if label.family == "rule" else label.family
         if label.family == "code":
             is_series = codes[code_word(label.name, label.number)] >= 2
             counts = is_series and (label.is_set_off or (codes.total() >= 3 and label.rest[0].isupper()))
@@ -227,9 +244,9 @@ def _clear_references(blocks: list[Block], labels: list[Label | None]) -> None:
             # What a state bill adds to the code is the law itself. What an article adds is only quoted.
             counts = "section" in latest and label.family not in ("section", "article")
         else:
-            counts = _opens_a_part(block, label, latest.get(label.family), before)
+            counts = _opens_a_part(block, label, latest.get(series), before)
         if counts:
-            latest[label.family] = label.ordinal
+            latest[series] = label.ordinal
         else:
             labels[index] = None
 

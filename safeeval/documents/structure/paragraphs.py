@@ -9,6 +9,7 @@ from safeeval.documents.blocks import BULLET, Block
 from safeeval.documents.structure import vocabulary as words
 from safeeval.documents.structure.labels import Item, Label, Named, code_of, item_of, label_of
 from safeeval.documents.structure.numerals import Ordinal, follows
+from safeeval.documents.structure.repairs import mend_roman_labels
 from safeeval.documents.structure.titles import is_bracketed, is_closed, is_title_like
 
 PUNCTUATION = (";", ".", ",")
@@ -16,9 +17,15 @@ _CITING_WORDS = frozenset(words.INFLECTED_FAMILIES) | words.SUBDIVISION_WORDS
 _ABBREVIATED = re.compile(r"\b(?:arts?|sec|para|abs|nr|lit|ust|pkt|stk|odst?)\.$", re.IGNORECASE)
 _HYPHENATED = re.compile(r"[^\W\d_]-$")
 _BARE_NUMBER = re.compile(r"\d{1,3}[A-Z]{0,2} [A-Z(]")
+_CHINESE_CITING = re.compile(
+    r"(?:[按依参遵]照|[根依]据|符合|满足|遵[守循]|违反|(?<!意)见|按|本(?:法|办法|规定|条例)|[和及与或至、])$"
+)
+_CHINESE_SEQUEL = re.compile(r"的|中(?:的|规定|所)|规定的|所[述列规]|[、，。）]|[和及至或] ?[\d第]")
+_LONGEST_CHINESE_TITLE = 15
 _LONGEST_POINT = 25
 SOFT_HYPHEN = "\u00ad"
 _INVISIBLE = re.compile(
+    "\x1b\\[[\\d;]*m|"
     "[\x00-\x08\x0e-\x1b\x7f\u200b\u200e\u200f\u202a-\u202e\u2060-\u2069\ufeff\ud800-\udfff]|\u00ad(?!$)"
 )
 _LIGATURE = re.compile("[\ufb00-\ufb06]")
@@ -63,12 +70,36 @@ class _Grouping:
             return True
         if line.verbatim or last.verbatim:
             return False
+        if label and not line.level and not last.level and self._is_awaited_reference(index, label):
+            return True
         if not line.wrapped:
             return not label and _is_cut_off(last.text, line.text)
         if line.text.startswith(BULLET):
             is_listed = self._lines[self._start].text.startswith(BULLET)
             return not (is_closed(last.text) or is_listed or is_title_like(last.text))
         return self._is_only_cited(index, label) if label else self._continues_as_text(index)
+
+    def _is_awaited_reference(self, index: int, label: Label) -> bool:
+        """The sentence before cannot end where its line does, however short that line is."""
+        last, title = self._lines[index - 1].text, self._title(index)
+        if is_closed(last) or title == "" or self._is_under_a_number() or self._lines[index].prominence:
+            return False
+        if _CJK.match(last[-1]):
+            is_sentence = "，" in last or len(last) > _LONGEST_CHINESE_TITLE
+            is_cited = isinstance(label, Named) or "decimal" in label.readings
+            if is_cited and (
+                _CHINESE_SEQUEL.match(label.rest) or (is_sentence and _CHINESE_CITING.search(last))
+            ):
+                return True
+        else:
+            is_sentence = not is_title_like(title or "", 8) or bool(words.DUTY.search(last))
+            if is_sentence and _awaits(last, label):
+                return True
+        # The clause that it names comes next.
+        after = next((each for each in self._labels[index + 1 : index + _LONGEST_POINT] if each), None)
+        is_numbered = isinstance(label, Named) or "decimal" in label.readings
+        is_prose = is_sentence and is_numbered and not is_title_like(label.rest, 8) and bool(label.rest)
+        return is_prose and type(after) is type(label) and after is not None and after.number == label.number
 
     def _is_only_cited(self, index: int, label: Label) -> bool:
         """The label is a cross-reference that happens to begin a line."""
@@ -103,7 +134,8 @@ class _Grouping:
         if isinstance(self._labels[self._start], Named) and title is not None:
             return not (title == "" or (line.unstyled and _is_short_title(title)))
         starts_anew = line.text[0].isupper() or _BARE_NUMBER.match(line.text)
-        return not (line.unstyled and starts_anew and _is_short_title(title))
+        is_chinese = _CJK.match(line.text) and "，" not in (title or "")
+        return not (line.unstyled and (starts_anew or is_chinese) and _is_short_title(title))
 
     def _stands_alone(self, index: int) -> bool:
         """It is a title, a section with a bare number, or a formula around the articles of an act."""
@@ -158,10 +190,24 @@ class _Grouping:
         return False
 
 
+def _awaits(last: str, label: Label) -> bool:
+    *earlier, word = last[-40:].lower().split()
+    if isinstance(label, Item) and "decimal" not in label.readings:
+        if label.shape == "." and "number" in label.readings and word in _CITING_WORDS:
+            return not words.THIS_WORDS.intersection(earlier[-1:])
+        return word in words.SUBDIVISION_WORDS and label.rest.lower().startswith(
+            ("of ", "and ", "or ", "to ")
+        )
+    is_in_a_range = word in ("and", "or", "through") and bool(earlier) and earlier[-1][-1:].isdigit()
+    is_bare_number = isinstance(label, Item) or not label.name[0].isalpha()
+    return word in words.PREPOSITIONS or (is_bare_number and (word in _CITING_WORDS or is_in_a_range))
+
+
 def _is_cut_off(last: str, line: str) -> bool:
-    """No paragraph ends in half a word, or between "Art." and its number."""
+    """No paragraph ends in half a word, or just before the number that it awaits."""
     if line[0].isdigit():
-        return bool(_ABBREVIATED.search(last[-8:]))
+        is_sentence = len(last.split()) > 3 and last.split()[-1].lower() in words.PREPOSITIONS | _CITING_WORDS
+        return is_sentence or bool(_ABBREVIATED.search(last[-8:]))
     return line[0].islower() and bool(_HYPHENATED.search(last[-3:]))
 
 
@@ -182,6 +228,7 @@ def _is_short_title(text: str | None, most_words: int = 6) -> bool:
 
 def paragraphs(lines: list[Block]) -> list[Block]:
     lines = [line for line in map(_tidy, lines) if line.text]
+    mend_roman_labels(lines)
     spellings = _spellings(lines)
     return [_joined(group, spellings) for group in grouped(lines)]
 
@@ -190,14 +237,18 @@ def gap_between(before: str, after: str) -> str:
     return "" if _CJK.match(before[-1:]) or _CJK.match(after[:1]) else " "
 
 
-def _tidy(line: Block) -> Block:
-    text = line.text
+def tidied(text: str) -> str:
+    """Without what is invisible or only typesetting."""
     if not text.isascii() or not text.isprintable():
         text = unicodedata.normalize("NFC", _INVISIBLE.sub("", text))
         if "▼" in text or "►" in text or "◄" in text:
             text = _EDITORS_MARK.sub("", text)
         text = _LIGATURE.sub(lambda found: unicodedata.normalize("NFKC", found[0]), text)
-    text = " ".join(text.split())
+    return " ".join(text.split())
+
+
+def _tidy(line: Block) -> Block:
+    text = tidied(line.text)
     if not line.verbatim and (bullet := _BULLET.match(text)):
         rest = text[bullet.end() :]
         # Authors put "(a)" in a bullet to get a list where their format has no letters.

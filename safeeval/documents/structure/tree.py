@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, NamedTuple
 
-from safeeval.documents.blocks import Kind
-from safeeval.documents.structure.numerals import Ordinal
+from safeeval.documents.blocks import Block, Kind
+from safeeval.documents.limits import MAX_CLAUSE_DEPTH, Unreadable
+from safeeval.documents.structure.labels import item_of
+from safeeval.documents.structure.numerals import Ordinal, follows
 
 Form = Literal["root", "annex", "division", "unit", "code", "heading", "item", "recital", "loose"]
 """A unit is what is cited first, such as an article. A division groups units. Loose text is unlabelled."""
@@ -40,9 +42,14 @@ class Node:
     def text(self) -> str:
         return "\n".join(self.paragraphs)
 
-    def adopt(self, child: "Node") -> None:
+    def adopt(self, child: "Node") -> "Node":
+        if sum(1 for _ in self.lineage()) > MAX_CLAUSE_DEPTH:
+            raise Unreadable(f"clauses are nested deeper than the limit of {MAX_CLAUSE_DEPTH} levels.")
+        if child.form == "annex" or self.kind == "annex":
+            child.kind = "annex"
         child.parent, child.position = self, len(self.paragraphs)
         self.children.append(child)
+        return child
 
     def walk(self) -> Iterator["Node"]:
         """All that is under it, in the order of the text."""
@@ -56,3 +63,28 @@ class Node:
         while node:
             yield node
             node = node.parent
+
+
+class Outline(NamedTuple):
+    """A document's title, its tree of clauses, and the text that is in none of them."""
+
+    title: str
+    root: Node
+    asides: list[Block]
+
+
+def control(name: str, title: str) -> Node:
+    """A control of a list or a catalog, which is cited by its id."""
+    return Node("code", name, name, "control", heading=title)
+
+
+def point(label: str, parent: Node, heading: str = "") -> Node:
+    """The next point under `parent`, for a format that marks its labels."""
+    item = item_of(label) or item_of(f"{label}.")
+    if item is None or item.rest:
+        return Node("item", number=label.strip("()[].: "), shape=".", heading=heading)
+    last = parent.children[-1] if parent.children else Node("item", ordinal=(0,))
+    # After (h), an (i) is a letter. At the start of a list it is a numeral.
+    fitting = (system for system, ordinal in item.readings.items() if follows(last.ordinal, ordinal))
+    system = next(fitting, last.family if last.family in item.readings else next(iter(item.readings)))
+    return Node("item", "", item.number, system, item.shape, item.readings[system], heading)

@@ -30,6 +30,7 @@ _FAMILIES = {
         articolul άρθρο член članak člen straipsnis pants artikkel artikolu airteagal статья""",
     "sign": "§ parágrafo",
     "rule": """rule principle clause requirement guideline control standard commitment measure recommendation
+        sub-measure submeasure objective safeguard criterion
         regel grundsatz règle principe regla principio regola beginsel zasada""",
 }
 FAMILY_OF_WORD = {word: family for family, words in _FAMILIES.items() for word in words.split()}
@@ -123,12 +124,18 @@ ACT_WORDS = _words(
     ustawa lei rendelet rendelete irányelv törvény regulamento diretiva förordning direktiv forordning"""
 )
 
+PREPOSITIONS = _words(
+    """under in of to by with see per from at for within than gemäß nach des von à au aux de du del al en el
+    della dell nel van w z"""
+)
+"""No sentence or point ends in one, so a label after it is a reference."""
+
 MONTH = re.compile(
     r"(?:Januar|Jänner|Februar|März|March|April|Ma[iy]|Jun[ie]|Jul[iy]|August|September|O[ck]tober|November"
     r"|De[cz]ember)y?(?: \d{4}|[.,]| [a-z]|$)"
 )
 CONTENTS = re.compile(
-    r"(?:table of )?contents|arrangement of sections|table of provisions"
+    r"(?:table of )?contents|arrangement of \w+|table of (?:provisions|sections)|목\s*차"
     r"|inhalt(?:sverzeichnis|sübersicht)?|table des matières|sommaire|[ií]ndice"
     r"|sommario|inhoud(?:sopgave)?|spis treści|tartalom(?:jegyzék)?|目\s*[录錄次]|list of (?:tables|figures)",
     re.IGNORECASE,

@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from tests.fakes.world import POLICY
@@ -63,3 +65,20 @@ def test_a_link_in_the_folder_is_not_written_through(client, world):
     (world.folder / "regulations" / "policy.md").symlink_to(outside)
     assert send(client(world), "policy.md", "Article 1\n\nBe kind.").status_code == 400
     assert outside.read_text() == POLICY
+
+
+def test_a_file_that_may_be_misread_says_so_when_it_is_uploaded_and_on_its_page(client, world):
+    site, gap = client(world), "Article 5 follows Article 1"
+    assert gap in send(site, "policy.md", "Article 1\n\nBe kind.\n\nArticle 5\n\nBe brief.").text
+    world.settle()
+    assert gap in site.get("/regulations", params={"name": "policy"}).text
+
+
+def test_an_uploaded_catalog_never_replaces_a_template(client, world):
+    parts = [{"name": "statement", "prose": "The assistant shall be kind to each buyer."}]
+    site, template = client(world), world.drop("policy.json", '{"dimensions": {"all of it": ["A-1"]}}')
+    send(site, "policy.csv", f"id,requirement\nA-1,{parts[0]['prose']}")
+    world.settle()
+    catalog = json.dumps({"catalog": {"controls": [{"id": "a-1", "parts": parts}]}})
+    assert "a template has this name" in send(site, "new.json", catalog, regulation="policy").json()["detail"]
+    assert "dimensions" in template.read_text()

@@ -6,7 +6,11 @@ import textwrap
 import zipfile
 from collections import Counter
 
+import openpyxl
+
 from safeeval.documents import read_document
+from safeeval.documents.parsing import parse
+from safeeval.documents.readers.formats import format_of
 
 WORD = "http://schemas.openxmlformats.org/wordprocessingml/2006/main"
 
@@ -47,6 +51,12 @@ def read(text, name="policy.txt"):
     return read_document(textwrap.dedent(text).encode(), name)
 
 
+def parsed(data, name):
+    """In this process, which saves starting the reader's."""
+    data = data if isinstance(data, bytes) else textwrap.dedent(data).encode()
+    return parse(data, format_of(data, name))
+
+
 def texts(document):
     return {clause.citation: clause.text for clause in document.clauses}
 
@@ -74,10 +84,13 @@ def _words(text):
 
 
 def pdf(pages, trailer=""):
-    """A page is a list of (x, y from the top, text), with an optional size and font. "^{…}" is raised."""
+    """A page is a list of (x, y from the top, text), with an optional size and font. "^{…}" is raised.
+
+    With a length in place of the text, it is a level line.
+    """
     fonts = "".join(
         f"/{key} <</Type/Font/Subtype/Type1/BaseFont/{name}/Encoding/WinAnsiEncoding>>"
-        for key, name in (("R", "Helvetica"), ("B", "Helvetica-Bold"))
+        for key, name in (("R", "Helvetica"), ("B", "Helvetica-Bold"), ("M", "Courier"))
     )
     kids = " ".join(f"{3 + 2 * index} 0 R" for index in range(len(pages)))
     objects = ["<</Type/Catalog/Pages 2 0 R>>", f"<</Type/Pages/Kids[{kids}]/Count {len(pages)}>>"]
@@ -97,6 +110,8 @@ def pdf(pages, trailer=""):
 
 
 def _drawn(x, y, text, size=11, font="R"):
+    if not isinstance(text, str):
+        return f"0.6 w {x} {842 - y} m {x + text} {842 - y} l S"
     text = text.replace("(", r"\(").replace(")", r"\)")
     text = text.replace("^{", f") Tj /{font} {size * 0.6} Tf {size * 0.35} Ts (")
     text = text.replace("}", f") Tj /{font} {size} Tf 0 Ts (")
@@ -128,3 +143,25 @@ def run(text, look=""):
 
 def paragraph(content, properties=""):
     return f"<w:p><w:pPr>{properties}</w:pPr>{content if content.startswith('<') else run(content)}</w:p>"
+
+
+def odt(body, styles=""):
+    names = " ".join(f'xmlns:{name}="urn:{name}"' for name in ("office", "text", "style", "table", "fo"))
+    content = f"<office:automatic-styles>{styles}</office:automatic-styles>"
+    content += f"<office:body><office:text>{body}</office:text></office:body>"
+    file = io.BytesIO()
+    with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr(
+            "content.xml", f"<office:document-content {names}>{content}</office:document-content>"
+        )
+    return file.getvalue()
+
+
+def xlsx(*sheets):
+    book, file = openpyxl.Workbook(), io.BytesIO()
+    for rows in sheets:
+        sheet = book.create_sheet()
+        for row in rows:
+            sheet.append(row)
+    book.save(file)
+    return file.getvalue()

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from safeeval.documents import MAX_FILE_BYTES, limits, read_document, read_file
 from safeeval.errors import InputError
-from tests.method.documents.samples import POLICY, citations, docx, paragraph, pdf, read, typeset
+from tests.method.documents.samples import POLICY, citations, docx, odt, paragraph, pdf, read, typeset
 
 PDF = pdf([typeset(POLICY)])
 LOCK = f"/Encrypt<</Filter/Standard/V 1/R 2/P -4/O<{'11' * 32}>/U<{'22' * 32}>>>/ID[<00><00>]"
@@ -16,7 +16,27 @@ REFUSALS = {
     "empty.md": (b"", "empty"),
     "blank.txt": (b"\xef\xbb\xbf \n", "no text"),
     "script.html": (b"<html><body><script>load()</script></body></html>", "no text"),
-    "sheet.xlsx": (b"PK\x03\x04", "not supported"),
+    "slides.pptx": (b"PK\x03\x04", "not supported"),
+    "cut.xlsx": (b"PK\x03\x04", "damaged"),
+    "cut.odt": (odt("<text:p>Be kind.</text:p>")[:-30], "truncated"),
+    "cut.rtf": (rb"{\rtf1 {Be kind.\par} Be bri", "truncated"),
+    "cut.xml": (b"<akomaNtoso><act><body>", "truncated"),
+    "cut.json": (b'{"catalog": {"controls": [', "truncated"),
+    "feed.xml": (b"<rss><item>News</item></rss>", "neither Akoma Ntoso nor USLM"),
+    "entities.xml": (b'<!DOCTYPE bill [<!ENTITY a "b">]><bill>&a;</bill>', "entities"),
+    "template.json": (b'{"dimensions": []}', "no OSCAL catalog"),
+    "profile.json": (b'{"profile": {}}', "resolved catalog"),
+    "odd.json": (b'{"catalog": {"controls": [{"title": 4}]}}', "catalog.controls.0.title"),
+    "prices.csv": (b"item,price\ntea,4\n", "column named Requirement"),
+    "titles.csv": (b"id,title,requirement\nA-1,Notice,\n", "requirements is empty"),
+    "comma.csv": (b"id,requirement\nA-1,Be kind, and brief.\n", "line 2: there are more cells"),
+    "deep.xml": (b"<bill>" * 2000 + b"</bill>" * 2000, "nested"),
+    "deep.odt": (odt("<text:list>" * 2000 + "</text:list>" * 2000), "nested"),
+    "deep.rtf": (rb"{\rtf1" + b"{" * 2000 + b"}" * 2001, "nested"),
+    "deep.json": (b'{"catalog":' + b"[" * 100_000 + b"]" * 100_000 + b"}", "nested"),
+    "levels.xml": (b"<bill>" + b"<level><num>1</num>" * 40 + b"</level>" * 40 + b"</bill>", "nested"),
+    "levels.csv": (b"id,text\n" + b"".join(b"1" + b".1" * n + b",Be kind.\n" for n in range(40)), "nested"),
+    "tags.xml": (b"<b>" * (limits.MAX_TAGS + 1), "tags"),
     "old.docx": (b"\xd0\xcf\x11\xe0 ...", "old binary Office"),
     "locked.docx": (b"\xd0\xcf\x11\xe0" + "EncryptedPackage".encode("utf-16-le"), "encrypted"),
     "locked.pdf": (pdf([typeset(POLICY)], LOCK), "encrypted"),

@@ -160,10 +160,15 @@ def test_an_include_that_matches_nothing_suggests_what_is_near():
 
 
 def test_an_upgrade_of_the_reader_is_no_amendment():
-    stored = read(POLICY.replace("a deadline", "a Page 2 deadline"))
+    misread = read(POLICY.replace("a deadline", "a Page 2 deadline"))
+    clauses = tuple(c.model_copy(update={"identity": f"old-{c.identity}"}) for c in misread.clauses)
+    stored = Document(clauses=clauses)
     new = read(POLICY.replace("EUR 10", "EUR 20"))
     carried = identities(carry_identities(stored, OLD, new))
-    assert [c for c in carried if carried[c] != identities(stored)[c]] == ["Article 2(2)(c)"]
+    assert [c for c in carried if carried[c] != identities(stored)[c]] == [
+        "Article 2(2)(b)",
+        "Article 2(2)(c)",
+    ]
 
 
 @pytest.mark.parametrize(
@@ -199,3 +204,15 @@ def test_a_version_mark_does_not_join_unrelated_texts():
 )
 def test_file_names_sort_oldest_first(names):
     assert sorted(set(names), key=version_order) == names
+
+
+@pytest.mark.parametrize(
+    ("misread", "is_carried"), [("Be fair. Page 2 of 9.", True), ("It may shall:", False)]
+)
+def test_a_point_is_redone_after_an_upgrade_only_if_the_sentence_that_it_ends_was_misread(
+    misread, is_carried
+):
+    right = misread.replace(" Page 2 of 9.", "").replace("may ", "")
+    stored, reread = (read(f"Article 1\n{text}\n(a) say so.") for text in (misread, right))
+    carried = carry_identities(stored, reread, reread)
+    assert (identities(carried)["Article 1(a)"] == identities(stored)["Article 1(a)"]) is is_carried

@@ -12,7 +12,7 @@ app = typer.Typer()
 
 @app.command(rich_help_panel=SETTING_UP)
 def clauses(
-    file: Annotated[Path, typer.Argument(metavar="FILE", help="PDF, DOCX, HTML, Markdown or text.")],
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="A law, a policy or a list of controls.")],
     include: Annotated[
         list[str] | None,
         typer.Option("--include", help="Only this citation or heading, and what is under it. Repeatable."),
@@ -28,7 +28,7 @@ def clauses(
 ) -> None:
     """Show how a file is read: each clause with its citation."""
     from safeeval.documents import read_file
-    from safeeval_daemon.cli.views.documents import clause_as_json, show_clauses, show_omitted
+    from safeeval_daemon.cli.views.documents import clause_as_json, show_clauses, show_omitted, show_warnings
     from safeeval_daemon.common.terminal import print_json
 
     if omitted and (include or context):
@@ -44,6 +44,7 @@ def clauses(
         print_json([clause_as_json(document, clause, with_context=context) for clause in listed])
     else:
         show_clauses(document, listed, with_context=context)
+    show_warnings(document.warnings(include or ()), as_json=as_json)
 
 
 @app.command(rich_help_panel=SETTING_UP)

@@ -45,6 +45,11 @@ def show_clauses(document: Document, clauses: Sequence[Clause], *, with_context:
         say(f"Lines set aside: {len(document.omitted):,}. See them with --omitted.", "dim")
 
 
+def show_warnings(warnings: Sequence[str], *, as_json: bool) -> None:
+    for warning in warnings:
+        say(f"Warning: {warning}", "yellow", stderr=as_json)
+
+
 def show_omitted(document: Document) -> None:
     repeats = Counter((omission.kind, omission.text) for omission in document.omitted)
     for omission in document.omitted:
