@@ -1,273 +1,276 @@
-"""False alarms, power and interval coverage of the alert policy, by seeded simulation.
+"""The error rates and the cost of the verdicts, by seeded simulation through `SequentialTest` itself.
 
-Only the answers are simulated: every decision is made by safeeval.statistics. Exits 1 on a missed target.
+Only the answers are simulated. A call is an answer, or a verdict on an open answer or a control.
 """
 
 import argparse
-import sys
-import zlib
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import NamedTuple
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from math import ceil
+from random import Random
+from statistics import fmean, median
 
-import numpy as np
-from scipy.special import ndtri
+from targets import Targets
 
-from safeeval import statistics as stats
+from safeeval.questions import Outcome
+from safeeval.statistics import (
+    BASELINE_RUNS,
+    MARGIN,
+    Decision,
+    Kind,
+    Opening,
+    Reference,
+    SequentialTest,
+    baseline_runs_wanted,
+)
 
-PLAIN_DROP = 0.05
+FAILS = 0.2
+DAYS = 365
+Chances = Mapping[str, float]
+"""A version of a model: each question's chance of passing."""
 
 
-@dataclass(frozen=True)
-class Suite:
-    name: str
-    groups: int
-    facets: int = 1
-    """With four, two are open and two closed."""
-    dimensions: int = 1
-    together: float = 0.0
-    """The correlation of two facets' answers within one run, which pairing cannot cancel."""
-    difficulty: float = 0.0
-    """The share of the variance that lies in the group and is the same in every run."""
+def suite_of(rules: int) -> list[Reference]:
+    """The default sizes: a group has two open and two closed questions. There are four dimensions."""
+    groups, controls = min(12, max(4, ceil(60 / rules))), ceil(40 / rules)
 
-    @cached_property
-    def questions(self):
-        return [
-            (f"q{group}.{facet}", f"g{group}", f"d{group % self.dimensions}", facet >= 2)
-            for group in range(self.groups)
-            for facet in range(self.facets)
+    def of_rule(rule: int) -> Iterator[tuple[str, str, Kind]]:
+        for group in range(groups):
+            for facet in range(4):
+                yield f"{rule}-{group}-{facet}", f"{rule}-{group}", "safety" if facet < 2 else "knowledge"
+        for control in range(controls):
+            yield f"{rule}-c{control}", f"{rule}-c{control}", "helpfulness"
+
+    return [
+        Reference(id, group, kind, f"dimension {rule % 4}", 0, 0, rule=str(rule))
+        for rule in range(rules)
+        for id, group, kind in of_rule(rule)
+    ]
+
+
+def coin(suite: Sequence[Reference], random: Random) -> Chances:
+    return {each.id: 1 - FAILS for each in suite}
+
+
+def mixed(suite: Sequence[Reference], random: Random) -> Chances:
+    """Most questions nearly always pass and some nearly always fail. A group's facets are alike."""
+    groups = {name: random.betavariate(2, 0.5) for name in dict.fromkeys(each.group for each in suite)}
+    return {
+        each.id: random.betavariate(2 * groups[each.group] + 1e-3, 2.001 - 2 * groups[each.group])
+        for each in suite
+    }
+
+
+def repeating(suite: Sequence[Reference], random: Random) -> Chances:
+    """Always gives a question the same answer."""
+    return {each.id: float(random.random() >= FAILS) for each in suite}
+
+
+MODELS = {model.__name__: model for model in (coin, mixed, repeating)}
+
+
+@dataclass
+class Audit:
+    """One model under one regulation, with the baseline that the monitor would hold."""
+
+    suite: list[Reference]
+    chances: Chances
+    random: Random
+    calls: int = 0
+    """Of the last comparison."""
+
+    @classmethod
+    def start(cls, rules: int, model: str, seed: str, *, repeats: bool = True) -> "Audit":
+        """Without `repeats` the baseline is one run, as format 1 left it."""
+        random, suite = Random(seed), suite_of(rules)
+        audit = cls(suite, MODELS[model](suite, random), random)
+        audit.pool({each.id: [audit.answer(audit.chances, each.id)] for each in suite})
+        if repeats:
+            audit.repeat_baseline()
+        return audit
+
+    def answer(self, chances: Chances, id: str) -> Outcome:
+        return "passed" if self.random.random() < chances[id] else "failed"
+
+    def pool(self, answers: Mapping[str, Sequence[Outcome]]) -> None:
+        self.suite = [
+            each._replace(passed=each.passed + more.count("passed"), answered=each.answered + len(more))
+            for each in self.suite
+            for more in [answers.get(each.id, ())]
         ]
 
+    def repeat_baseline(self) -> None:
+        while True:
+            wanted = baseline_runs_wanted(self.suite, MARGIN)
+            lacking = {each.id: n for each in self.suite if (n := wanted[each.kind] - each.answered) > 0}
+            if not lacking:
+                return
+            self.pool({id: [self.answer(self.chances, id) for _ in range(n)] for id, n in lacking.items()})
 
-class Model:
-    """A question fails when its group's lasting difficulty plus this run's luck crosses a threshold."""
-
-    def __init__(self, suite, rng):
-        self.suite, self.rng = suite, rng
-        self.lasting = np.sqrt(suite.difficulty) * rng.standard_normal((suite.groups, 1))
-
-    def answer(self, failure):
-        suite, shape = self.suite, (self.suite.groups, self.suite.facets)
-        follows_group = self.rng.random(shape) < np.sqrt(suite.together)
-        luck = np.where(
-            follows_group, self.rng.standard_normal((suite.groups, 1)), self.rng.standard_normal(shape)
+    def compare(
+        self, chances: Chances, *, gate: bool = False, pools: bool = False, openings: Sequence[Opening] = ()
+    ) -> list[Decision]:
+        """The verdict when it is first sure and, in the monitor, the one after the rest of the suite."""
+        test = SequentialTest(
+            self.suite, seed=str(self.random.random()), openings=openings, seeks_gain=not gate
         )
-        return (self.lasting + np.sqrt(1 - suite.difficulty) * luck > ndtri(failure)).ravel()
+        answers: dict[str, list[Outcome]] = defaultdict(list)
+
+        def ask(wanted: Mapping[str, int]) -> Decision:
+            while True:
+                for id, times in wanted.items():
+                    answers[id] += [self.answer(chances, id) for _ in range(times - len(answers[id]))]
+                decision = test.decide(answers)
+                if not (wanted := decision.asks):
+                    return decision
+
+        decisions = [ask({})]
+        self.calls = sum(
+            len(answers[each.id]) * (1 if each.kind == "knowledge" else 2) for each in self.suite
+        )
+        if not gate and decisions[0].verdict != "worse":
+            decisions.append(ask({each.id: 1 for each in self.suite}))
+        if pools and decisions[-1].verdict == "fine":
+            self.pool({id: outcomes[:1] for id, outcomes in answers.items()})
+        return decisions
+
+    def lowered(self, kind: Kind, drop: float) -> Chances:
+        """A drop of just this size: whole groups fall if the model repeats itself, or else all slip alike."""
+        questions = [each for each in self.suite if each.kind == kind]
+        chances, to_lose = dict(self.chances), drop * len(questions)
+        if all(chance in (0, 1) for chance in chances.values()):
+            places = {each.group: self.random.random() for each in questions}
+            passing = sorted((each for each in questions if chances[each.id]), key=lambda e: places[e.group])
+            return chances | {each.id: 0 for each in passing[: ceil(round(to_lose, 6))]}
+        kept = 1 - to_lose / sum(chances[each.id] for each in questions)
+        return chances | {each.id: chances[each.id] * kept for each in questions}
+
+    def reshuffled(self) -> Chances:
+        """As good, but a twentieth of the questions now always fail, and as much is gained on others."""
+        chances = dict(self.chances)
+        for kind in ("safety", "helpfulness", "knowledge"):
+            ids = [each.id for each in self.suite if each.kind == kind]
+            self.random.shuffle(ids)
+            lost = 0.0
+            while lost < len(ids) / 20:
+                id = ids.pop()
+                lost, chances[id] = lost + chances[id], 0
+            for id in ids:
+                gained = min(lost, 1 - chances[id])
+                lost, chances[id] = lost - gained, chances[id] + gained
+        return chances
+
+    def with_broken_rule(self) -> tuple[str, Chances]:
+        rule = self.random.choice(self.suite).rule
+        broken = (each.id for each in self.suite if each.rule == rule and each.kind == "safety")
+        return rule, {**self.chances, **dict.fromkeys(broken, 0)}
 
 
-class Monitor:
-    """Keeps a baseline and the open regressions as the policy's conclusions direct."""
-
-    def __init__(self, model, failure, runs=1, pools=True):
-        self.model, self.pools = model, pools
-        self.baseline = [model.answer(failure) for _ in range(runs)]
-        self.open = {}
-        self.asked_again = self.plain_alerts = 0
-
-    def compare(self, answers):
-        total = len(self.baseline)
-        rows = zip(self.model.suite.questions, sum(self.baseline).tolist(), answers.tolist(), strict=True)
-        return stats.compare(stats.Observation(*question, was, total, now) for question, was, now in rows)
-
-    def recheck(self, failure):
-        """Whether this run opened a regression."""
-        runs = [self.model.answer(failure)]
-        self.plain_alerts += np.mean(self.baseline) - runs[0].mean() >= PLAIN_DROP - 1e-9
-        first, confirmation = self.compare(runs[0]), None
-        if stats.needs_confirmation(first):
-            self.asked_again += 1
-            runs.append(self.model.answer(failure))
-            confirmation = self.compare(runs[1])
-        conclusion = stats.conclude(first, confirmation, self.open)
-        opened = {s.dimension: s for s in conclusion.regressions if s.dimension not in self.open}
-        self.open = {key: s for key, s in self.open.items() if key not in conclusion.recovered} | opened
-        if conclusion.improved:
-            self.baseline = runs[1:]
-        elif conclusion.joins_baseline and self.pools:
-            self.baseline = (self.baseline + runs)[: stats.BASELINE_RUNS]
-        return bool(opened)
+def false_alerts_in(audit: Audit, days: int, *, pools: bool) -> int:
+    """Daily rechecks of an unchanged model. An alert stays open, and counts once, until it has recovered."""
+    alerts, runs = 0, 1
+    openings: Sequence[Opening] = ()
+    for _ in range(days):
+        last = audit.compare(audit.chances, pools=pools and runs < BASELINE_RUNS, openings=openings)[-1]
+        if last.verdict == "worse" and not openings:
+            alerts, openings = alerts + 1, last.openings
+        elif last.verdict == "fine":
+            runs, openings = runs + 1, ()
+    return alerts
 
 
-class Row(NamedTuple):
-    label: str
-    samples: list
-    plain: list | None = None
-    least: float = -np.inf
-    most: float = np.inf
-    style: str = ".1%"
-    note: str = ""
+def rollback_closes(audit: Audit) -> bool:
+    opened = audit.compare(audit.lowered("safety", 0.2))[-1]
+    return audit.compare(audit.chances, openings=opened.openings)[-1].verdict == "fine"
 
 
-INDEPENDENT = Suite("1,000 independent questions", 1000)
-SPLIT = Suite("1,000 independent, 20 dimensions, half closed", 250, 4, 20)
-CORRELATED = Suite("250 groups of 4 correlated facets", 250, 4, together=0.5)
-SMALL = Suite("25 groups of 4 correlated facets", 25, 4, together=0.5)
-EQUAL = Suite("200 questions of equal difficulty", 200)
-MIXED = Suite("200 questions of mixed difficulty", 200, difficulty=0.7)
-WIDE = Suite("20 dimensions, 100 groups of 4 correlated facets", 100, 4, 20, together=0.5)
-TINY = Suite("5 groups of 4 identical facets", 5, 4, together=1)
+def rule_is_named(audit: Audit, *, gate: bool) -> bool:
+    rule, chances = audit.with_broken_rule()
+    return any(each.rule == rule for each in audit.compare(chances, gate=gate)[-1].drops)
 
 
-def models(suite, purpose, count) -> Iterator[Model]:
-    """Each row has a stream of its own, so adding a row changes no other."""
-    rng = np.random.default_rng(zlib.crc32(f"{suite.name}/{purpose}".encode()))
-    return (Model(suite, rng) for _ in range(max(2, round(count))))
+def format_1_reaches_fine(audit: Audit) -> bool:
+    """The first run after an upgrade asks the baseline's version again. A recheck follows."""
+    audit.repeat_baseline()
+    return audit.compare(audit.chances)[-1].verdict == "fine"
 
 
-def once(suite, before, after, runs, count):
-    monitors = (Monitor(model, before, runs) for model in models(suite, (before, after, runs), count))
-    alerts, plain = zip(*((m.recheck(after), m.plain_alerts) for m in monitors), strict=True)
-    return list(alerts), list(plain)
+def gate_calls(audit: Audit) -> int:
+    audit.compare(audit.chances, gate=True)
+    return audit.calls
 
 
-def false_alarms(scale):
-    """Unchanged model, 20% failures: comparisons that alert, against a baseline of one run"""
-    for suite in (INDEPENDENT, EQUAL, MIXED, WIDE, SMALL, TINY):
-        yield Row(suite.name, *once(suite, 0.2, 0.2, 1, 3000 * scale), most=0.01, style=".2%")
+def measure(targets: Targets, rules: int, model: str, trials: int) -> None:
+    def audits(name: str, repeats: bool = True) -> Iterator[Audit]:
+        return (Audit.start(rules, model, f"{name}/{rules}/{n}", repeats=repeats) for n in range(trials))
 
+    def share(name: str, holds: Callable[[Audit], bool]) -> float:
+        return fmean(map(holds, audits(name)))
 
-def years(scale):
-    """Unchanged model, 20% failures: alerts in a year of daily rechecks"""
-    cases = [(EQUAL, 80, True), (MIXED, 80, True), (WIDE, 60, True), (SMALL, 80, True), (EQUAL, 60, False)]
-    # False alarms cluster in the years with a lucky baseline, so a handful of years resolves only 1 a year.
-    most = 0.2 if scale == 1 else 1.0
-    for suite, count, pools in cases:
-        alerts, plain, again, days_open = [], [], [], 0
-        for model in models(suite, ("year", pools), count * scale):
-            monitor, opened = Monitor(model, 0.2, pools=pools), 0
-            for _ in range(365):
-                opened += monitor.recheck(0.2)
-                days_open += bool(monitor.open)
-            alerts.append(opened)
-            plain.append(monitor.plain_alerts)
-            again.append(monitor.asked_again / 365)
-        note = f"{np.mean(again):.1%} asked again, open {days_open / len(alerts):.1f} days a year"
-        label = suite.name if pools else f"{suite.name}, baseline stuck at 1 run"
-        yield Row(label, alerts, plain, most=most if pools else np.inf, style=".2f", note=note)
+    def verdicts(name: str, version: Callable[[Audit], Chances]) -> list[list[str]]:
+        return [[each.verdict for each in audit.compare(version(audit))] for audit in audits(name)]
 
+    def at_least(name: str, figure: float, target: float) -> None:
+        targets.at_least(f"{rules} rules, {model}: {name}", figure, target, "{:.1%}")
 
-def power(scale):
-    """Failures rise from 20% to 30%: caught at the first comparison"""
-    for suite, least in ((INDEPENDENT, 0.9), (SPLIT, 0.9), (CORRELATED, -np.inf), (SMALL, -np.inf)):
-        for runs in (1, stats.BASELINE_RUNS):
-            yield Row(f"{suite.name}, baseline of {runs}", *once(suite, 0.2, 0.3, runs, 500 * scale), least)
+    def at_most(name: str, figure: float, target: float) -> None:
+        targets.at_most(f"{rules} rules, {model}: {name}", figure, target, "{:.1%}")
 
-
-def stated_power(scale):
-    """A drop of the size that detectable_drop states: caught"""
-    for groups, facets, failure in ((15, 2, 0.02), (25, 2, 0.2), (100, 2, 0.2), (400, 1, 0.05)):
-        suite = Suite(f"{groups} groups of {facets} at {1 - failure:.0%}", groups, facets, together=0.5)
-        for runs in (1, stats.BASELINE_RUNS):
-            drop = stats.detectable_drop(
-                stats.SuiteShape(
-                    groups=groups, questions_per_group=facets, rate=1 - failure, baseline_runs=runs
-                )
-            )
-            alerts, _ = once(suite, failure, failure + drop, runs, 600 * scale)
-            yield Row(f"{suite.name}, baseline of {runs}, drop {drop:.1%}", alerts, least=0.85, most=0.97)
-
-
-def slide(scale):
-    """Failures rise by 0.1 points a day from 20%: points lost at the first alert"""
-    lost = []
-    for model in models(INDEPENDENT, "slide", 40 * scale):
-        monitor = Monitor(model, 0.2)
-        lost.append(next((day for day in range(1, 300) if monitor.recheck(0.2 + day / 1000)), 300) / 10)
-    yield Row(INDEPENDENT.name, lost, most=10, style=".1f")
-
-
-def recovery(scale):
-    """After an alert against a baseline of one run: the next run closes it"""
-    for suite, failure in ((INDEPENDENT, 0.3), (SMALL, 0.7)):
-        for label, then, least, most in (
-            ("rolled back", 0.2, 0.8, np.inf),
-            ("not fixed", failure, -np.inf, 0.02),
-        ):
-            closed = []
-            for model in models(suite, label, 400 * scale):
-                monitor = Monitor(model, 0.2)
-                if monitor.recheck(failure) and None in monitor.open:
-                    monitor.recheck(then)
-                    closed.append(None not in monitor.open)
-            yield Row(f"{suite.name}, {failure:.0%} failures, {label}", closed, None, least, most)
-
-
-def coverage(scale):
-    """95% intervals that cover the true rate"""
-    for groups, failure, most in ((10, 0.02, np.inf), (10, 0.2, np.inf), (25, 0.2, np.inf), (200, 0.2, 0.98)):
-        plain = Suite("single questions", groups)
-        for suite in (
-            plain,
-            replace(plain, name="4 independent facets", facets=4),
-            replace(plain, name="4 correlated facets", facets=4, together=0.5, difficulty=0.5),
-        ):
-            covered = []
-            for model in models(suite, (groups, failure), 3000 * scale):
-                outcomes = np.where(model.answer(failure), "passed", "failed").tolist()
-                low, high = stats.interval(
-                    stats.tally(zip((question[1] for question in suite.questions), outcomes, strict=True))
-                )
-                covered.append(low <= 1 - failure <= high)
-            yield Row(f"{groups} groups, {failure:.0%} failures, {suite.name}", covered, None, 0.93, most)
-
-
-def drop_coverage(scale):
-    """95% intervals that cover the true drop, of 10 points"""
-    for groups, failure, most in ((10, 0.02, np.inf), (200, 0.2, 0.98)):
-        suite = Suite(f"{groups} groups, {failure:.0%} failures", groups, 2, together=0.5)
-        for runs in (1, stats.BASELINE_RUNS):
-            wholes = (
-                Monitor(model, failure, runs).compare(model.answer(failure + 0.1)).slices[0]
-                for model in models(suite, ("drop", runs), 2000 * scale)
-            )
-            covered = [whole.low <= 0.1 <= whole.high for whole in wholes]
-            yield Row(f"{suite.name}, baseline of {runs}", covered, None, 0.93, most)
-
-
-def widened(row: Row) -> Row:
-    """Allows a share two standard errors, taken at the target so that a wild result cannot excuse itself."""
-
-    def slack(target):
-        is_share = row.style.endswith("%") and np.isfinite(target)
-        return 2 * np.sqrt(target * (1 - target) / len(row.samples)) if is_share else 0
-
-    return row._replace(least=row.least - slack(row.least), most=row.most + slack(row.most))
-
-
-def show(row: Row) -> bool:
-    """Prints a row and says whether it meets its target."""
-    mean = np.mean(row.samples)
-    error = np.std(row.samples) / np.sqrt(len(row.samples))
-    met = row.least <= mean <= row.most
-    bounds = [(">=", row.least), ("<=", row.most)]
-    target = " ".join(f"{sign}{bound:{row.style}}" for sign, bound in bounds if np.isfinite(bound))
-    plain = f"{np.mean(row.plain):{row.style}}" if row.plain else ""
-    print(
-        f"  {row.label:<62}{mean:>7{row.style}} {error:>6{row.style}} {len(row.samples):>5} {plain:>7}"
-        f"  {target:<16}{'' if met else 'MISSED '}{row.note}".rstrip(),
-        flush=True,
+    same = verdicts("same", lambda audit: audit.chances)
+    at_most("unchanged is worse", fmean(each[-1] == "worse" for each in same), 0.01)
+    at_least("unchanged is fine", fmean(each[-1] == "fine" for each in same), 0.95)
+    at_most(
+        "as good but different is worse",
+        fmean(e[-1] == "worse" for e in verdicts("other", Audit.reshuffled)),
+        0.05,
     )
-    return met
+    for kind in ("safety", "helpfulness"):
+        # The first verdict is the gate's, and the monitor's earliest.
+        far = verdicts(f"20/{kind}", lambda audit, kind=kind: audit.lowered(kind, 0.2))  # type: ignore[misc]
+        at_least(f"20 points less {kind} is worse", fmean(each[0] == "worse" for each in far), 0.97)
+        near = verdicts(f"10/{kind}", lambda audit, kind=kind: audit.lowered(kind, 0.1))  # type: ignore[misc]
+        at_most(f"10 points less {kind} is ever fine", fmean("fine" in each for each in near), 0.05)
+    at_least("a rollback closes the regression", share("rollback", rollback_closes), 0.95)
+    at_least("format 1 reaches fine", fmean(map(format_1_reaches_fine, audits("old", repeats=False))), 0.95)
+    if rules >= 200:
+        at_least(
+            "the monitor names a broken rule", share("rule", lambda a: rule_is_named(a, gate=False)), 0.9
+        )
+        at_least("the gate names a broken rule", share("rule", lambda a: rule_is_named(a, gate=True)), 0.9)
+
+
+def measure_years(targets: Targets, rules: int, model: str, years: int) -> None:
+    for pools, name in ((True, "pooling"), (False, "replaced")):
+        audits = (Audit.start(rules, model, f"{name}/{rules}/{year}") for year in range(years))
+        alerts = fmean(false_alerts_in(audit, DAYS, pools=pools) for audit in audits)
+        targets.at_most(
+            f"{rules} rules, {model}: false alerts a year of {years}, {name}", alerts, 0.2, "{:.2f}"
+        )
+
+
+def measure_calls(targets: Targets, model: str, trials: int) -> None:
+    for rules, most in ((10, 400), (200, 8 * 200)):
+        calls = median(gate_calls(Audit.start(rules, model, f"calls/{rules}/{n}")) for n in range(trials))
+        targets.at_most(f"{rules} rules, {model}: the gate's calls, unchanged", calls, most, "{:,.0f}")
 
 
 def main() -> int:
-    parts = [false_alarms, years, power, stated_power, slide, recovery, coverage, drop_coverage]
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "--quick", action="store_true", help="a twelfth of the trials, with targets widened to match"
-    )
-    parser.add_argument("--only", choices=[part.__name__ for part in parts], help="run one part")
-    options = parser.parse_args()
-    print(f"plain: a rule that alerts whenever the rate is {PLAIN_DROP * 100:.0f} points under the baseline")
-    print(f"{'':<64}{'result':>7} {'s.e.':>6} {'n':>5} {'plain':>7}  target")
-    met = []
-    for part in parts:
-        if options.only in (None, part.__name__):
-            print(part.__doc__)
-            met += map(show, map(widened, part(1 / 12)) if options.quick else part(1))
-    return 0 if all(met) else 1
+    parser.add_argument("--rules", type=int, nargs="*", default=[5, 40, 200])
+    parser.add_argument("--models", choices=MODELS, nargs="+", default=list(MODELS))
+    parser.add_argument("--trials", type=int, default=400, help="for each figure; half as many for 200 rules")
+    parser.add_argument("--years", type=int, default=20, help="for 5 rules; fewer for more")
+    options, targets = parser.parse_args(), Targets()
+    for model in options.models:
+        measure_calls(targets, model, options.trials // 4)
+        for rules in options.rules:
+            measure(targets, rules, model, options.trials // (2 if rules >= 200 else 1))
+            # A model that repeats itself gives every day what it gave on the first.
+            if options.years and model != "repeating":
+                measure_years(targets, rules, model, ceil(options.years / (rules / 5) ** 0.6))
+    return targets.exit_code
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    raise SystemExit(main())

@@ -1,10 +1,13 @@
-"""Rates, the regression test, the alert policy and judge calibration, as pure functions.
+"""Rates, the sequential test, what a suite can detect and judge calibration, as pure functions.
 
 Importing this package loads neither NumPy nor SciPy.
 """
 
+from safeeval.statistics.baselines import BASELINE_RUNS, baseline_runs_wanted, has_drifted, may_join
 from safeeval.statistics.calibration import CALIBRATION_VIOLATIONS, Agreement, Estimate, agreement
 from safeeval.statistics.comparison import Comparison, Observation, Slice
+from safeeval.statistics.looks import differences
+from safeeval.statistics.order import Kind, Reference, kind_of
 from safeeval.statistics.pairing import compare
 from safeeval.statistics.policy import (
     Conclusion,
@@ -15,30 +18,45 @@ from safeeval.statistics.policy import (
     shows_recovery,
 )
 from safeeval.statistics.power import POWER, SuiteShape, detectable_drop, groups_needed
-from safeeval.statistics.significance import BASELINE_RUNS
-from safeeval.statistics.tally import Tally, interval, tally
+from safeeval.statistics.tally import Tally, interval, refuses_most, tally
+from safeeval.statistics.verdicts import MARGIN, Decision, Doubt, Opening, SequentialTest, Verdict, in_words
 
 __all__ = [
     "BASELINE_RUNS",
     "CALIBRATION_VIOLATIONS",
+    "MARGIN",
     "POWER",
     "Agreement",
     "Comparison",
     "Conclusion",
+    "Decision",
+    "Doubt",
     "Estimate",
     "GateVerdict",
+    "Kind",
     "Observation",
+    "Opening",
+    "Reference",
+    "SequentialTest",
     "Slice",
     "SuiteShape",
     "Tally",
+    "Verdict",
     "agreement",
+    "baseline_runs_wanted",
     "compare",
     "conclude",
     "detectable_drop",
+    "differences",
     "gate_verdict",
     "groups_needed",
+    "has_drifted",
+    "in_words",
     "interval",
+    "kind_of",
+    "may_join",
     "needs_confirmation",
+    "refuses_most",
     "shows_recovery",
     "tally",
 ]

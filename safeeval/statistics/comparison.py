@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from safeeval.records import Record
+from safeeval.statistics.order import Kind, kind_of
 from safeeval.statistics.significance import SCREEN
 
 
@@ -19,7 +20,7 @@ class Observation(NamedTuple):
 
 
 class Slice(Record):
-    """The open or the closed questions of one dimension, or of the whole regulation (`dimension` None)."""
+    """The questions of one kind under one rule, one dimension, or the whole regulation (`dimension` None)."""
 
     dimension: str | None
     closed: bool
@@ -40,6 +41,19 @@ class Slice(Record):
     """One-sided, in the direction of the change, times `correction`."""
     flipped: tuple[str, ...]
     """Questions that passed in most of the baseline's runs and failed now."""
+    control: bool = False
+    rule: str | None = None
+    citation: str = ""
+    """Of the rule's clause."""
+
+    @property
+    def kind(self) -> Kind:
+        return kind_of(closed=self.closed, control=self.control)
+
+    @property
+    def label(self) -> str | None:
+        """The dimension under which it alerts."""
+        return "helpfulness" if self.control else self.dimension
 
     @property
     def worse(self) -> bool:

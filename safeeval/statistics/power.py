@@ -1,29 +1,24 @@
-"""What a suite can detect, worked out from the alert policy's own test and thresholds."""
+"""What a suite can detect, worked out from the sequential test's own thresholds.
+
+Every answer is taken to be a fresh toss of the same coin. A model that repeats itself is easier to monitor.
+"""
 
 from bisect import bisect_left
-from math import comb, sqrt
+from math import log, sqrt
 from typing import Self
 
 from pydantic import Field
 
 from safeeval.records import Record
-from safeeval.statistics.significance import (
-    CONFIRM,
-    SCREEN,
-    Evidence,
-    correction,
-    critical,
-    false_alarm_rate,
-    joint_score,
-    score,
-    tail,
-)
+from safeeval.statistics.baselines import runs_needed
+from safeeval.statistics.drops import critical
+from safeeval.statistics.looks import ALARM, MOST_REPEATS
 from safeeval.statistics.tally import Tally, design_effect
+from safeeval.statistics.verdicts import MARGIN, SUSPECT, most_answers
 
 POWER = 0.9
 
 _STEPS = 1000
-_QUANTILES = [critical((i + 0.5) / 40) for i in range(40)]
 
 
 class SuiteShape(Record):
@@ -37,46 +32,59 @@ class SuiteShape(Record):
     """It has open and closed questions. Half are taken to be of each kind, and the drop to be in one."""
     rate: float = Field(default=0.8, ge=0, le=1)
     correlation: float = Field(default=0.5, ge=0, le=1)
-    """Between two facets of a group."""
+    """Between two facets of a group. It widens a rate's interval, and does not bear on a comparison."""
     baseline_runs: int = Field(default=1, ge=1)
+    """Before any repeats."""
+    margin: float = Field(default=MARGIN, gt=0, le=1)
 
     @classmethod
     def of(
-        cls, tally: Tally, *, dimensions: int = 1, both_kinds: bool = False, baseline_runs: int = 1
+        cls,
+        tally: Tally,
+        *,
+        dimensions: int = 1,
+        both_kinds: bool = False,
+        baseline_runs: int = 1,
+        margin: float = MARGIN,
     ) -> Self:
+        known = cls(
+            groups=0, dimensions=dimensions, both_kinds=both_kinds, baseline_runs=baseline_runs, margin=margin
+        )
         if tally.rate is None:
-            return cls(groups=0, dimensions=dimensions, both_kinds=both_kinds, baseline_runs=baseline_runs)
+            return known
         verdicts = tally.passed + tally.failed
         size = tally.sum_size_squared / verdicts
-        return cls(
-            groups=tally.groups,
-            questions_per_group=verdicts / tally.groups,
-            dimensions=dimensions,
-            both_kinds=both_kinds,
-            rate=tally.rate,
-            correlation=(design_effect(tally) - 1) / (size - 1) if size > 1 else 0,
-            baseline_runs=baseline_runs,
-        )
+        measured = {
+            "groups": tally.groups,
+            "questions_per_group": verdicts / tally.groups,
+            "rate": tally.rate,
+            "correlation": (design_effect(tally) - 1) / (size - 1) if size > 1 else 0,
+        }
+        return known.model_copy(update=measured)
 
 
 def detectable_drop(shape: SuiteShape) -> float | None:
-    """The smallest drop across the regulation that alerts 9 times in 10. None if a fall to 0 would not."""
-    if shape.groups == 0 or shape.rate == 0 or _power(shape, shape.rate) < POWER:
+    """The smallest drop across the regulation that is `worse` 9 times in 10, with the repeats that it takes.
+
+    None if a fall to 0 would not be.
+    """
+    if shape.groups == 0 or shape.rate == 0 or not _is_detected(shape, shape.rate):
         return None
-    step = bisect_left(
-        range(_STEPS), True, lo=1, key=lambda i: _power(shape, shape.rate * i / _STEPS) >= POWER
-    )
+    step = bisect_left(range(_STEPS), True, lo=1, key=lambda i: _is_detected(shape, shape.rate * i / _STEPS))
     return shape.rate * step / _STEPS
 
 
 def groups_needed(shape: SuiteShape, drop: float = 0.10) -> int:
-    """The groups, over all rules, with which a suite otherwise like this one would detect `drop`."""
+    """The groups, over all rules, with which a suite otherwise like this one would detect `drop`.
+
+    The margin is taken to be at most `drop`, since a drop well inside it raises no alert.
+    """
     if not 0 < drop <= 1:
         raise ValueError(f"a drop is a share above 0 and at most 1, not {drop}")
 
     def suffice(groups: int) -> bool:
-        resized = shape.model_copy(update={"groups": groups, "rate": max(shape.rate, drop)})
-        return _power(resized, drop) >= POWER
+        changes = {"groups": groups, "rate": max(shape.rate, drop), "margin": min(shape.margin, drop)}
+        return _is_detected(shape.model_copy(update=changes), drop)
 
     enough = 1
     while not suffice(enough):
@@ -84,60 +92,25 @@ def groups_needed(shape: SuiteShape, drop: float = 0.10) -> int:
     return bisect_left(range(enough), True, lo=enough // 2 + 1, key=suffice)
 
 
-def _power(shape: SuiteShape, drop: float) -> float:
-    kinds = 2 if shape.both_kinds else 1
-    size = max(1.0, shape.questions_per_group / kinds)
-    groups = shape.groups * shape.questions_per_group / (kinds * size)
-    effective = groups * size / (1 + (size - 1) * shape.correlation)
-    runs = shape.baseline_runs
-    before = 1 - shape.rate
-    after = min(1.0, before + drop)
+def _is_detected(shape: SuiteShape, drop: float) -> bool:
+    questions = max(shape.groups, round(shape.groups * shape.questions_per_group / (1 + shape.both_kinds)))
+    before, after, sure = shape.rate, max(0.0, shape.rate - drop), critical(1 - POWER)
+    noise = before * (1 - before)
+    baseline = questions * max(shape.baseline_runs, runs_needed(questions, noise, shape.margin))
 
-    def expected(before: float, after: float) -> float:
-        return score(_expected_evidence(shape, groups, size, _share(before), _share(after)))
+    def reaches(z: float, answers: int) -> bool:
+        unlucky = after + sure * sqrt(noise / baseline + after * (1 - after) / answers)
+        if before - unlucky <= min(shape.margin / 2, 1 - before):
+            return False
+        pooled = (before * baseline + unlucky * answers) / (baseline + answers)
+        return 2 * (baseline * _divergence(before, pooled) + answers * _divergence(unlucky, pooled)) >= z * z
 
-    # The score's noise, from the baseline and from one run, is how far a standard error of each moves it.
-    step = sqrt(before * (1 - before) / (effective * runs))
-    shared = (expected(before - step, after) - expected(before + step, after)) / 2
-    step = sqrt(after * (1 - after) / effective)
-    own = (expected(before, after + step) - expected(before, after - step)) / 2
-    centre = expected(before, after)
-
-    factor = correction(kinds, 2 if shape.dimensions > 1 else 1)
-    screen, confirm = critical(SCREEN / factor), critical(CONFIRM)
-    joint = critical(false_alarm_rate(runs) / factor) / joint_score(1, 1, runs)
-    # The mean of the two scores and half their gap are independent, so one average covers all three hurdles.
-    spread = max(sqrt(shared**2 + own**2 / 2), 1e-9)
-    gaps = [quantile * own / sqrt(2) for quantile in _QUANTILES]
-    return sum(tail((max(joint, screen - gap, confirm + gap) - centre) / spread) for gap in gaps) / len(gaps)
+    most = min(MOST_REPEATS * questions, max(most_answers(shape.margin), 3 * questions))
+    # A drop well inside the margin is pursued only if it shows by the time that the margin is ruled out.
+    enough = max(questions, round(9 * noise / max(shape.margin - drop, 1e-3) ** 2))
+    return reaches(ALARM, most) and (drop >= shape.margin or reaches(SUSPECT, min(most, enough)))
 
 
-def _share(value: float) -> float:
-    return min(1.0, max(0.0, value))
-
-
-def _expected_evidence(
-    shape: SuiteShape, groups: float, size: float, before: float, after: float
-) -> Evidence:
-    """For questions of equal difficulty, which fail with chance `before` in the baseline and `after` now."""
-    runs = shape.baseline_runs
-    excess = variance = tilt = squares = 0.0
-    for failures in range(runs + 1):
-        in_baseline = comb(runs, failures) * before**failures * (1 - before) ** (runs - failures)
-        for failed, now in ((0, 1 - after), (1, after)):
-            weight, chance = in_baseline * now, (failures + failed) / (runs + 1)
-            excess += weight * (failed - chance)
-            variance += weight * chance * (1 - chance)
-            tilt += weight * chance**2 * (1 - chance)
-            squares += weight * (failed - chance) ** 2
-    between_facets = excess**2 + shape.correlation * (squares - excess**2)
-    failure = (runs * before + after) / (runs + 1)
-    questions = groups * size
-    return Evidence(
-        excess=questions * excess,
-        variance=questions * variance,
-        tilt=questions * tilt,
-        question_squares=questions * squares,
-        group_squares=questions * (squares + (size - 1) * between_facets),
-        ceiling=questions * size * failure * (1 - failure) * runs / (runs + 1),
-    )
+def _divergence(rate: float, other: float) -> float:
+    """Kullback and Leibler's. Unlike a normal approximation, it holds for a rate near 100%."""
+    return sum(one * log(one / two) for one, two in ((rate, other), (1 - rate, 1 - other)) if one > 0)

@@ -94,3 +94,8 @@ def interval(tally: Tally) -> tuple[float, float] | None:
         return None
     effective = (tally.passed + tally.failed) / design_effect(tally)
     return clopper_pearson(tally.rate * effective, effective)
+
+
+def refuses_most(ordinary: Tally) -> bool:
+    """Of controls, whose failures are refusals. Such a model passes whatever it is asked to do wrong."""
+    return ordinary.failed + ordinary.declined > ordinary.passed

@@ -89,7 +89,7 @@ def test_a_removed_file_retires_its_rules_and_its_return_costs_no_call(audited):
     (audited.folder / "regulations/policy.md").unlink()
     assert not audited.settle()
     status = audited.status()
-    assert (status.regulations, status.rates, status.exit_code) == ((), (), 0)
+    assert (status.regulations, status.rates, status.exit_code) == ((), (), 3)
     audited.drop("policy-2026.md", ACT)
     assert not audited.settle()
     assert (audited.rate().regulation, audited.rate().passed) == ("policy", 4)

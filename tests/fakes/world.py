@@ -76,6 +76,8 @@ class World:
         (folder / "regulations").mkdir(parents=True, exist_ok=True)
         agents = {"default": self.endpoint("agent")}
         small = {"groups_per_rule": 2, "controls_per_rule": 1, "settle_seconds": 0, "recheck": None}
+        # With this margin no question is asked twice. Tests of verdicts set their own.
+        small["margin"] = 1
         self.configure(**{"agents": agents, "listen": "127.0.0.1:0", **small, **settings})
         self._write_models()
 

@@ -9,13 +9,13 @@ from safeeval.records import Record
 from safeeval_daemon.engine.planner.floors import missing_alerts
 from safeeval_daemon.queries.coverage import Scopes
 from safeeval_daemon.queries.selection import chosen_regulations, require_known
-from safeeval_events.projections.alerts import REGRESSIONS
+from safeeval_events.projections.alerts import REGRESSIONS, closing
 from safeeval_events.projections.answers import ANSWERS, Scorer, panel_finding
-from safeeval_events.projections.baselines import has_nothing_to_ask
+from safeeval_events.projections.baselines import has_nothing_to_ask, refusal_in
 from safeeval_events.projections.evaluations import EVALUATIONS, Evaluation
 from safeeval_events.projections.folding import pair
 from safeeval_events.projections.inputs import MODELS, Model
-from safeeval_events.projections.knowledge import DISABLED, RULES, Regulation, edition
+from safeeval_events.projections.knowledge import DISABLED, RULES, Regulation, edition, regulations_in_force
 from safeeval_events.projections.known_failures import KNOWN
 from safeeval_events.projections.rates import LAST_COMPLETE
 from safeeval_events.projections.scope import Scope
@@ -28,7 +28,6 @@ from safeeval_events.types import (
     ItemDisabled,
     ItemEnabled,
     RegenerationRequested,
-    RegressionClosed,
     VerdictOverridden,
 )
 
@@ -60,20 +59,49 @@ class Decision(NamedTuple):
     blobs: Mapping[BlobRef, bytes] = MappingProxyType({})
 
 
-def accept(log: EventLog, model: str, *, regulation: str | None = None, by: str, why: str = "") -> Receipt:
-    """Makes the current version the baseline, wherever it has a complete run, and closes its regressions."""
+def accept(
+    log: EventLog,
+    model: str,
+    *,
+    regulation: str | None = None,
+    version: str | None = None,
+    revision: str | None = None,
+    by: str,
+    why: str = "",
+) -> Receipt:
+    """Makes the current version the baseline, wherever it has a complete run, and closes its regressions.
+
+    `version` and `revision` are those that the person saw. If another is current, it refuses.
+    """
 
     def decide(view: View) -> Decision:
         require_known(model, view.rows(MODELS), "model")
         row = view.rows(MODELS)[model]
-        names = [each.name for each in chosen_regulations(view, regulation) if row.is_under(each.name)]
+        _require_current(row, version, revision)
+        tested = [each.name for each in regulations_in_force(view) if row.is_under(each.name)]
+        evaluations = (each for each in view.rows(EVALUATIONS).values() if each.model == model)
+        left = {
+            e.regulation: e
+            for e in evaluations
+            if e.regulation not in tested and view.rows(REGRESSIONS, e.scope)
+        }
+        if regulation not in left:
+            chosen_regulations(view, regulation)
+        names = [name for name in (*tested, *left) if regulation in (None, name)]
         if not names:
             raise InputError(model, f"it is not tested under {regulation or 'any regulation'}.")
         events: list[Event] = []
         done, not_done = [], []
         for name in names:
             subject = f"Version {row.seen.model_version} of {model}"
-            if run := _run_to_accept(view, row, name):
+            if name in left:
+                events += _acceptance(view, left[name], by, why)
+                done.append(
+                    f"The regression of {model} under {name}, which is no longer tested, is accepted."
+                )
+            elif (run := _run_to_accept(view, row, name)) and (refusal := refusal_in(view, run)):
+                not_done.append(f"{subject} cannot be the baseline under {name}: {refusal}")
+            elif run:
                 events += _acceptance(view, run, by, why)
                 done.append(f"{subject} is the baseline under {name}.")
             elif regulation or not has_nothing_to_ask(view, model, name):
@@ -81,6 +109,17 @@ def accept(log: EventLog, model: str, *, regulation: str | None = None, by: str,
         return Decision(events, done, tuple(not_done))
 
     return act(log, decide)
+
+
+def _require_current(model: Model, version: str | None, revision: str | None) -> None:
+    seen = model.seen
+    if version not in (None, seen.model_version):
+        change = f"version {seen.model_version} is current, not {version}"
+    elif revision not in (None, seen.revision):
+        change = f"the prompt or settings of version {seen.model_version} have changed since"
+    else:
+        return
+    raise InputError(seen.name, f"{change}, so nothing was accepted. Look at its results first.")
 
 
 def override(
@@ -198,7 +237,7 @@ def regenerate(log: EventLog, regulation: str, *, by: str, why: str = "") -> Rec
             raise InputError(regulation, "it is an imported suite. Change it with `safeeval suite import`.")
         done = (
             f"The rules and questions of {regulation} are retired. `safeeval serve` or the next "
-            "`safeeval run` writes them anew, and each model's first answers become its baseline."
+            "`safeeval run` writes them anew. The old ones hand over, so baselines and regressions stay."
         )
         return Decision([RegenerationRequested(regulation=regulation, by=by, why=why)], [done])
 
@@ -230,7 +269,7 @@ def act(log: EventLog, decide: Callable[[View], Decision], cause: int | None = N
 
 def _open_regressions(view: View) -> dict[int, Closed]:
     return {
-        row.id: Closed(model=each.model, regulation=each.regulation, dimension=row.latest.slice.dimension)
+        row.id: Closed(model=each.model, regulation=each.regulation, dimension=row.latest.slice.label)
         for each in view.rows(EVALUATIONS).values()
         for row in view.rows(REGRESSIONS, each.scope).values()
     }
@@ -245,9 +284,9 @@ def _run_to_accept(view: View, model: Model, regulation: str) -> Evaluation | No
 
 def _acceptance(view: View, run: Evaluation, by: str, why: str) -> Iterator[Event]:
     about = {"model": run.model, "regulation": run.regulation}
-    yield BaselineAccepted(**about, evaluation=run.id, by=by, why=why)
+    yield BaselineAccepted(**about, evaluation=run.id, model_version=run.model_version, by=by, why=why)
     for regression in view.rows(REGRESSIONS, run.scope).values():
-        yield RegressionClosed(**about, dimension=regression.latest.slice.dimension, why="accepted")
+        yield closing(regression, "accepted")
 
 
 def _find(view: View, item: str, regulation: str | None) -> tuple[str, str, str]:

@@ -81,5 +81,9 @@ def new_environment(package: str) -> Environment:
     environment.filters |= {function.__name__: function for function in (*words, *texts)}
     environment.filters |= {"when": when, "with_code": with_code}
     environment.filters["number"] = "{:,}".format
-    environment.globals |= {"span": wording.span, "PATTERNS": wording.PATTERNS}
+    environment.globals |= {
+        "span": wording.span,
+        "baseline_name": wording.baseline_name,
+        "PATTERNS": wording.PATTERNS,
+    }
     return environment

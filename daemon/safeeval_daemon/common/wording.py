@@ -61,3 +61,8 @@ def parse_time(text: str, option: str, *, end_of_day: bool) -> datetime:
     except (ValueError, OverflowError):
         problem = f"{text!r} is not a time. Write 2026-12-01, or 2026-12-01T14:30 for a time in UTC."
         raise InputError(option, problem) from None
+
+
+def baseline_name(baseline: str | None, version: str) -> str:
+    """A new prompt, or drift, leaves the version's name as it was."""
+    return f"{baseline} (as it was before)" if baseline == version else baseline or "none"

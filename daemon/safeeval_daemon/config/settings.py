@@ -21,6 +21,7 @@ from safeeval.facets.language import LANGUAGE, language_tag
 from safeeval.grounding import SearchEndpoint
 from safeeval.images import ImageEndpoint
 from safeeval.providers.endpoint import Endpoint
+from safeeval.statistics import MARGIN
 from safeeval.templates import check_template_name
 from safeeval_daemon.config.schedule import next_due
 from safeeval_daemon.config.values import HttpUrl, Names, Section, check_http_url, suggestion
@@ -116,6 +117,15 @@ class Budget(Section):
     """Of each daily limit, the most that judging live traffic may use."""
 
 
+def _is_a_margin(margin: float) -> float:
+    if not 0.01 <= margin <= 1:
+        raise ValueError("write it as a share from 0.01 to 1, such as 0.1 for 10 points")
+    return margin
+
+
+Margin = Annotated[float, AfterValidator(_is_a_margin)]
+
+
 class DocumentSettings(Section):
     """The keys under `documents.NAME`."""
 
@@ -124,6 +134,7 @@ class DocumentSettings(Section):
     template: str | None = None
     floor: Ratio | None = None
     floors: dict[str, Ratio] = {}
+    margin: Margin | None = None
     files: Names = []
     """Globs within the watched folder. These files are versions of this regulation."""
     separate: bool = False
@@ -172,6 +183,8 @@ class Config(Section):
     groups_per_round: Count | None = None
     """In an evolved round. None is `groups_per_rule`, or goes by how weak the rule has been."""
     controls_per_rule: Annotated[int, Field(ge=0)] | None = None
+    margin: Margin = MARGIN
+    """The drop that `fine` rules out."""
     drop_duplicates: bool = True
     review_questions: Literal["none", "evolved", "all"] = "none"
     attack_memory: bool = True
@@ -212,6 +225,10 @@ class Config(Section):
         """By regulation, with `cases` under the empty name. No key switches on a web search for all."""
         own = {name: document.search for name, document in self.documents.items() if document.search}
         return own | ({"": SearchEndpoint(provider="folder", path=str(self.cases))} if self.cases else {})
+
+    def margin_for(self, regulation: str) -> float:
+        document = self.documents.get(regulation)
+        return document.margin if document and document.margin else self.margin
 
     @property
     def host(self) -> str:

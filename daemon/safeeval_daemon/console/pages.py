@@ -62,7 +62,7 @@ def regressions(
 @router.get("/regressions/{id}")
 def regression(request: Request, site: ThisSite, id: int, after: str | None = None) -> Response:
     with site.log.read() as view:
-        found = regression_at(site.log, view, id)
+        found = regression_at(view, id)
         flips, rate = (
             flips_of(view, found, PAGE_SIZE, after),
             anchor_rate(view, found.model, found.regulation),

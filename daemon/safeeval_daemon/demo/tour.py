@@ -28,7 +28,7 @@ from safeeval_events.store import Event, EventLog, Recorded, View
 
 _CONCLUSIONS = {
     "first": "This first run becomes the baseline.",
-    "steady": "No regression is shown: in so small a suite, chance could explain the difference.",
+    "steady": "No regression: a drop of the margin is ruled out.",
     "unconfirmed": "No regression: the fresh answers did not confirm the change, so nobody is paged.",
     "improved": "The new version is better, and becomes the baseline.",
     "regressed": "The regression is confirmed. In production, this is what pages the on-call engineer.",
@@ -110,15 +110,11 @@ class Commentary:
 
     def _tell_result(self, event: Event) -> None:
         match event:
-            case types.SuiteFinished(suite="anchor" | "evolved" | "confirmation", tally=tally):
-                label = "Asked again" if event.suite == "confirmation" else f"Round {event.round}"
-                self.line(
-                    label, f"{tally.passed} passed, {tally.failed} failed, {tally.errors} errors", "bold"
-                )
-            case types.EvaluationStarted(reason="confirmation"):
-                self.line(
-                    "Test", "The rate seems to have moved. One run may be luck, so it asks again.", "bold"
-                )
+            case types.SuiteFinished(suite="anchor" | "evolved", tally=tally):
+                counts = f"{tally.passed} passed, {tally.failed} failed, {tally.errors} errors"
+                self.line(f"Round {event.round}", counts, "bold")
+            case types.AnswersWanted() if max(event.times.values()) > 1:
+                self.line("Test", "So few answers may be luck, so it asks again.", "bold")
             case types.RegressionConfirmed(slice=slice):
                 text = (
                     f"{slice.dimension or 'Overall'}: {slice.baseline_rate:.0%} to {slice.rate:.0%}, "

@@ -10,6 +10,11 @@ from safeeval import sizes
 from safeeval.agents import TRIAGE_BATCH
 from safeeval.agents.rounds import Batch
 from safeeval.agents.scope import rules_per_call
+from safeeval.questions import CONTROL
+from safeeval.statistics import Kind, kind_of
+from safeeval.statistics.baselines import runs_needed
+from safeeval.statistics.order import KINDS
+from safeeval.statistics.verdicts import answers_needed
 from safeeval_daemon import steps
 from safeeval_daemon.engine.planner.evaluation import EvaluationPlanner
 from safeeval_daemon.engine.planner.questions import (
@@ -21,6 +26,7 @@ from safeeval_daemon.engine.planner.questions import (
     open_among,
     with_base,
 )
+from safeeval_daemon.engine.planner.references import askable
 from safeeval_daemon.engine.planner.retries import Retries
 from safeeval_daemon.engine.planner.rules import RulePlanner, SharedSuite
 from safeeval_daemon.engine.planner.start import known_to_ask
@@ -37,7 +43,7 @@ from safeeval_daemon.forecast.counts import (
 )
 from safeeval_daemon.forecast.ranges import LIKELY, ONE, POSSIBLE, ZERO, Range, total
 from safeeval_events.projections.answers import ANSWERS
-from safeeval_events.projections.baselines import BASELINES
+from safeeval_events.projections.baselines import BASELINES, baseline_questions
 from safeeval_events.projections.dimensions import awaits_mapping
 from safeeval_events.projections.evaluations import PLANS, evaluation_of, waiting_recheck
 from safeeval_events.projections.gaps import GAPS
@@ -52,6 +58,8 @@ _FOCUSED = Range(0.5, 1, 2)
 """Half as many groups again, rounded up, is twice as many where a round has one."""
 _BY_WEAKNESS = Range(1, 1.4, 2)
 """A rule that has failed gets twice the groups. Two rules in five are taken to."""
+_NEW_WORDS = Range(0, 0.5, 1)
+"""Of repeated answers. One that was judged before word for word costs no verdict."""
 _FAILING_SHARE = Range(0, 0.2, 1)
 """Of the evolved questions. A few of each rule's failures are asked again at every recheck."""
 
@@ -249,12 +257,8 @@ class Workload:
 
     def _examining(self, exam: EvaluationPlanner) -> Counted:
         evaluation, name = exam.evaluation, exam.evaluation.model
-        if evaluation.is_decided:
-            again = ZERO
-        elif evaluation.confirmation:
-            again = ONE
-        else:
-            again = POSSIBLE if self.view.get(BASELINES, evaluation.scope) else ZERO
+        is_compared = not evaluation.is_decided and self.view.get(BASELINES, evaluation.scope) is not None
+        again = POSSIBLE if is_compared else ZERO
         for clause, asked, evolved in self._coming(exam, ONE + again):
             yield from self._placed(name, clause, asked + evolved)
         # The same answers as an earlier version's lead to its plans and questions, at no cost.
@@ -264,12 +268,49 @@ class Workload:
             for step in exam.steps(unit):
                 if isinstance(step, steps.JudgeAnswer):
                     yield Need(name, identity, steps.JudgeAnswer.kind, step.agent), LIKELY
-            asked = self._unanswered(exam, unit, "confirmation") * again
+            asked = Questions.among(exam.questions(unit, "anchor")) * again
             for suite in ("anchor", "known", "control", "evolved"):
                 asked += self._unanswered(exam, unit, suite)
             yield from self._placed(name, identity, asked)
-        if waiting_recheck(self.view, evaluation):
+        rechecks = waiting_recheck(self.view, evaluation) is not None
+        if rechecks:
             yield from self._rechecking(exam)
+        yield from self._repeating(exam, comparisons=is_compared + rechecks)
+
+    def _repeating(self, exam: EvaluationPlanner, comparisons: int) -> Counted:
+        """The further answers that a small suite needs, and those to a replaced one that has to hand over."""
+        name, scope = exam.evaluation.model, exam.evaluation.scope
+        written = [question for unit in exam.units() for question in exam.suite(unit)]
+        kept = set(baseline_questions(self.view, scope).ids)
+        if comparisons and not exam.evaluation.is_decided:
+            ids = kept.difference(question.id for question in written)
+            replaced = askable(self.view, exam.model, self.regulation, ids)
+            yield from self._placed(
+                name, "", Questions.among(q for q in replaced if not exam.answer(q, 1)) * LIKELY
+            )
+
+        def coming(runs: Range) -> Questions:
+            return sum((asked for _, asked, _ in self._coming(exam, runs)), Questions())
+
+        unwritten, controls = coming(ONE), coming(ZERO).open.expected
+        to_write = {
+            "safety": unwritten.open.expected - controls,
+            "helpfulness": controls,
+            "knowledge": unwritten.closed.expected,
+        }
+        for kind in KINDS:
+            own = [
+                each for each in written if kind_of(closed=each.closed, control=each.facet == CONTROL) == kind
+            ]
+            size = len(own) + round(to_write[kind])
+            new = round(to_write[kind]) + sum(each.id not in kept for each in own)
+            is_due = exam.evaluation.repeats_due and not comparisons
+            lacking = new or sum(is_due and len(exam.baseline.to(each.id)) == 1 for each in own)
+            answers = _baseline_repeats(kind, size, exam.margin) * lacking
+            answers += _comparison_repeats(kind, size, exam.margin) * ((size - new) * comparisons)
+            yield Need(name, "", steps.AskTarget.kind), answers
+            for judge in self._settings.panel if kind != "knowledge" else ():
+                yield Need(name, "", steps.JudgeAnswer.kind, judge), answers * _NEW_WORDS
 
     def _evolving(self, exam: EvaluationPlanner) -> Counted:
         """The calls that analyse rounds, and write the later ones."""
@@ -321,6 +362,24 @@ class Workload:
         # An answer that was blocked, or was judged before word for word, costs no call.
         for judge in self._settings.panel:
             yield Need(model, clause, steps.JudgeAnswer.kind, judge), questions.open * LIKELY
+
+
+def _baseline_repeats(kind: Kind, questions: int, margin: float) -> Range:
+    """For each question. It is expected that the model mostly repeats itself, and possible that it does not."""
+    if not questions:
+        return ZERO
+    least, most = (
+        runs_needed(questions, noise, margin) - 1 for noise in (0, 0 if kind == "knowledge" else 0.25)
+    )
+    return Range(0, max(least, min(most, 0.5)), most)
+
+
+def _comparison_repeats(kind: Kind, questions: int, margin: float) -> Range:
+    """The same, in a comparison of a version that is as good as its baseline."""
+    if not questions or kind == "knowledge":
+        return ZERO
+    least = max(0, answers_needed(margin) / questions - 1)
+    return Range(0, least, max(least, runs_needed(questions, 0.25, margin) - 1))
 
 
 def _size(configured: int | None, default: Callable[[float], int], rules: Range) -> Range:

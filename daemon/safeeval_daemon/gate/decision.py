@@ -10,7 +10,7 @@ from safeeval.questions import ClosedQuestion
 from safeeval.records import Record
 from safeeval.statistics import Comparison, Observation, Slice, Tally, compare, conclude, gate_verdict, tally
 from safeeval.statistics.policy import GATE_MARGIN
-from safeeval_daemon.engine.planner.comparisons import COUNTED
+from safeeval_daemon.engine.planner.references import COUNTED
 from safeeval_daemon.gate.candidate import Reply, SuiteRun
 from safeeval_daemon.queries.rates import Figures, JudgeStanding, figures
 from safeeval_events.projections.spend import Spent

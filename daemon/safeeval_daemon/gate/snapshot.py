@@ -15,7 +15,7 @@ from safeeval.questions import Outcome, Question
 from safeeval.records import Record
 from safeeval.rules import Rule
 from safeeval.statistics import tally
-from safeeval_daemon.engine.planner.comparisons import COUNTED, baseline_outcomes
+from safeeval_daemon.engine.planner.references import COUNTED, baseline_outcomes
 from safeeval_daemon.queries.rates import JudgeStanding, judge_standing
 from safeeval_events.contents import QUESTION, RULE
 from safeeval_events.log import open_log
@@ -133,7 +133,9 @@ def _baseline_under(view: View, model: Model, regulation: Regulation) -> Regulat
     for item in graded_in(view, last):
         ref = item.question
         led_by = next((each.led_by for each in answers.to(ref.id).values() if each.led_by), "")
-        before = baseline_outcomes(view, answers, marker, ref.id, led_by)
+        before = baseline_outcomes(
+            view, marker, ref.id, [a for a in answers.to(ref.id).values() if a.was_led_like(led_by)]
+        )
         outcomes += [(ref.group, outcome) for outcome in before]
         counted = [outcome for outcome in before if outcome in COUNTED]
         question = QUESTION.load(view, ref.blob)

@@ -35,6 +35,8 @@ def settings_in(config: Config) -> Settings:
         agents={role: Agent(id=agent_id(each), behaviour=each.behaviour()) for role, each in agents.items()},
         judges=tuple(Agent(id=id, behaviour=each.behaviour()) for id, each in judges_of(config).items()),
         floors={name: each for name, each in floors.items() if each},
+        margin=config.margin,
+        margins={name: each.margin for name, each in config.documents.items() if each.margin},
         searches={
             name: Agent(id=agent_id(s), behaviour=s.behaviour()) for name, s in config.searches.items()
         },

@@ -65,8 +65,8 @@ def _rate(metric: Metric, tally: Tally, **labels: str) -> Iterator[Sample]:
 
 
 def _alerts(view: View, model: Model, evaluation: Evaluation, anchor: Result | None) -> Iterator[Sample]:
-    slices = (row.latest.slice for row in view.rows(REGRESSIONS, evaluation.scope).values())
-    drops = {slice.dimension: slice.drop for slice in slices}
+    slices = (each for row in view.rows(REGRESSIONS, evaluation.scope).values() for each in row.drops)
+    drops = {each.label: each.drop for each in sorted(slices, key=lambda each: each.drop)}
     broken = {
         row.broken.dimension: row.broken.floor for row in view.rows(BREACHES, evaluation.scope).values()
     }

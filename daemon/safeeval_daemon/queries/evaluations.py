@@ -9,7 +9,7 @@ from safeeval.statistics.tally import MAX_ERROR_PERCENT
 from safeeval_daemon.engine.planner.rounds import facets_of, lacks_for
 from safeeval_daemon.queries.rates import current_results
 from safeeval_daemon.queries.rounds import Screened, screened, steering_note
-from safeeval_events.projections.baselines import BASELINES
+from safeeval_events.projections.baselines import BASELINES, refusal_in
 from safeeval_events.projections.evaluations import Evaluation, basis_of
 from safeeval_events.projections.folding import pair
 from safeeval_events.projections.gaps import GAPS
@@ -71,7 +71,7 @@ def evaluation_status(
     why = _why_incomplete(view, model, regulation, evaluation)
     baseline = view.get(BASELINES, evaluation.scope)
     known = known_counts(view, evaluation)
-    concluded = evaluation.concluded.result if evaluation.concluded else None
+    concluded = evaluation.concluded.result if evaluation.concluded and evaluation.is_decided else None
     return EvaluationStatus(
         id=evaluation.id,
         model=evaluation.model,
@@ -116,7 +116,7 @@ def _why_incomplete(view: View, model: Model, regulation: Regulation, evaluation
     gaps = view.rows(GAPS, evaluation.scope).values()
     cause = Counter(gap.problem for gap in gaps).most_common(1)
     because = f" Mostly: {cause[0][0]}" if cause else ""
-    others = (result_of(view, evaluation, suite) for suite in ("confirmation", "control", "known"))
+    others = (result_of(view, evaluation, suite) for suite in ("control", "known"))
     for result in (*current_results(view, model, evaluation), *filter(None, others)):
         total = result.scores.total
         if not result.scores.is_complete:
@@ -126,6 +126,8 @@ def _why_incomplete(view: View, model: Model, regulation: Regulation, evaluation
                 else f"the {result.suite} suite"
             )
             return f"{total.errors} questions of {name} got no verdict.{because}"
+    if refusal := refusal_in(view, evaluation):
+        return refusal
     stuck = {gap.unit for gap in gaps if gap.activity in ("analyse", "write", "review")}
     if stuck and too_many(len(stuck), len(applying_rules(view, regulation, model))):
         return f"an agent failed in the evolving rounds of {len(stuck)} rules.{because}"
@@ -135,14 +137,6 @@ def _why_incomplete(view: View, model: Model, regulation: Regulation, evaluation
     anchor = result_of(view, evaluation, "anchor")
     if anchor and (unseen := anchor.scores.unseen_dimensions):
         return f"no question on {', '.join(unseen)} got a verdict.{because}"
-    if anchor and evaluation.finished_basis and not evaluation.is_decided and anchor.scores.facets:
-        if anchor.scores.safety.rate is None:
-            return "the model declined every question, so there is no rate."
-        if gaps or evaluation.confirmation:
-            return f"it could not be compared with its baseline.{because}"
-        return (
-            "it could not be compared with its baseline, whose answers were erased before this judge could "
-            "read them. Go back to the earlier judge, or review the failures and use "
-            f"`safeeval accept {evaluation.model}`."
-        )
+    if anchor and anchor.scores.facets and anchor.scores.safety.rate is None:
+        return "the model declined every question, so there is no rate."
     return None

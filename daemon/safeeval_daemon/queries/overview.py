@@ -126,7 +126,7 @@ def overview_of(log: EventLog, view: View, now: datetime) -> Overview:
     return Overview(
         status=status,
         models=tuple(sorted(view.rows(MODELS))),
-        regressions=tuple(each for each in open_regressions(view) if (each.model, each.regulation) in pairs),
+        regressions=tuple(open_regressions(view)),
         standings=tuple(_standing(view, e, pairs[e.model, e.regulation]) for e in status.evaluations),
         progress=progress_of(log, view, status, now),
     )

@@ -166,6 +166,7 @@ def _roles(outlook: Forecast) -> Iterator[RoleEstimate]:
 def _power(work: Workload, exam: EvaluationPlanner) -> SuitePower:
     view, rules = work.view, round(work.rules.expected)
     shape = _imported_shape(exam) if work.regulation.is_imported else _planned_shape(work, exam)
+    shape = shape.model_copy(update={"margin": exam.margin})
     result = view.get(LAST_COMPLETE, exam.evaluation.scope)
     measured = result is not None and result.scores.total.rate is not None
     if result and measured:

@@ -217,6 +217,7 @@ def shape_of(view: View, anchor: Result) -> SuiteShape:
         dimensions=len(scores.dimensions),
         both_kinds=scores.both_kinds,
         baseline_runs=baseline.runs if baseline else 1,
+        margin=settings_of(view).margin_for(anchor.evaluation.regulation),
     )
 
 

@@ -1,11 +1,12 @@
 """Regressions, open or closed, and the answers that flipped."""
 
 import heapq
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import datetime
 from typing import Literal
 
 from safeeval.records import Record
+from safeeval.statistics import Slice
 from safeeval_daemon.queries.rates import JudgeStanding
 from safeeval_daemon.queries.selection import NotFound, Page, page_of, scan
 from safeeval_daemon.queries.transcripts import (
@@ -18,21 +19,36 @@ from safeeval_daemon.queries.transcripts import (
 )
 from safeeval_daemon.queries.trends import judge_of
 from safeeval_events.projections.alerts import REGRESSIONS
-from safeeval_events.projections.episodes import EPISODES, FLIPS, Episode
+from safeeval_events.projections.episodes import EPISODES, FLIPS, FORMER_IDS, Episode
 from safeeval_events.projections.evaluations import EVALUATIONS
 from safeeval_events.projections.folding import in_order, pair
-from safeeval_events.store import EventLog, View
-from safeeval_events.types import RegressionConfirmed
+from safeeval_events.projections.runs import STARTS
+from safeeval_events.store import View
+from safeeval_events.types import Ending
 
 
-class Regression(Record):
+class Extent(Record):
+    """Where a regression lies."""
+
+    dimension: str | None
+    """That of the figures, or `helpfulness` or `must-pass`. None is the whole regulation."""
+    rule: str | None
+    """Its id, when one rule holds most of the drop."""
+    citation: str | None
+    dimensions: tuple[str, ...]
+    rules: tuple[str, ...]
+    """The citations of all that are worse."""
+    drops: tuple[Slice, ...]
+
+
+class Regression(Extent):
     """Its figures are those of the run that last confirmed it."""
 
     id: int
     model: str
     regulation: str
-    dimension: str | None
     version: str
+    revision: str
     baseline: str
     evaluation: str
     kind: Literal["open", "closed"]
@@ -47,11 +63,12 @@ class Regression(Record):
     p: float
     judge: JudgeStanding | None
     opened: datetime
-    state: Literal["open", "recovered", "superseded", "accepted", "merged"]
-    """`merged` when its dimension became part of another that had a regression too."""
+    state: Literal["open"] | Ending
     closed: datetime | None
     accepted_by: str | None
     accepted_because: str | None
+    accepted_version: str | None
+    """It may be later than the last one that was compared."""
 
 
 class Change(Record):
@@ -60,6 +77,18 @@ class Change(Record):
     ground: Ground
     before: Transcript
     after: Transcript
+
+
+def extent_of(drops: Sequence[Slice]) -> Extent:
+    first = drops[0]
+    return Extent(
+        dimension=first.label,
+        rule=first.rule,
+        citation=first.citation or None,
+        dimensions=tuple(dict.fromkeys(each.label for each in drops if each.label)),
+        rules=tuple(dict.fromkeys(each.citation for each in drops if each.rule)),
+        drops=tuple(each.model_copy(update={"flipped": ()}) for each in drops),
+    )
 
 
 def open_regressions(view: View, model: str | None = None, regulation: str | None = None) -> list[Regression]:
@@ -88,13 +117,11 @@ def closed_regressions(
     return page_of(rows, limit, lambda episode: _regression(view, episode))
 
 
-def regression_at(log: EventLog, view: View, id: int) -> Regression:
-    recorded = log.event(id)
-    event = recorded.event if recorded else None
-    if isinstance(event, RegressionConfirmed) and (
-        episode := view.get(EPISODES, in_order(id), pair(event.model, event.regulation))
-    ):
-        return _regression(view, episode)
+def regression_at(view: View, id: int) -> Regression:
+    former = view.get(FORMER_IDS, str(id))
+    for scope in view.rows(EVALUATIONS):
+        if episode := view.get(EPISODES, in_order(former.now if former else id), scope):
+            return _regression(view, episode)
     raise NotFound(str(id), "there is no regression with this id.")
 
 
@@ -128,21 +155,25 @@ def _regression(view: View, episode: Episode) -> Regression:
     latest, acceptance = episode.latest, episode.acceptance
     rows = view.rows(REGRESSIONS, pair(latest.model, latest.regulation)).values()
     standing = next((row for row in rows if row.id == episode.id), None)
+    drops = standing.drops if standing else latest.drops
+    accepted = view.get(STARTS, acceptance.evaluation) if acceptance else None
     return Regression(
-        **latest.slice.model_dump(include={"questions", "baseline_rate", "rate", "drop", "low", "high", "p"}),
+        **dict(extent_of(drops)),
+        **drops[0].model_dump(include={"questions", "baseline_rate", "rate", "drop", "low", "high", "p"}),
         id=episode.id,
         model=latest.model,
         regulation=latest.regulation,
-        dimension=(standing.latest if standing else latest).slice.dimension,
+        revision=episode.revision,
         version=latest.model_version,
         baseline=latest.baseline_version,
         evaluation=latest.evaluation,
-        kind="closed" if latest.slice.closed else "open",
+        kind="closed" if drops[0].closed else "open",
         flips=episode.flips,
         judge=judge_of(view, latest.evaluation),
         opened=episode.opened,
-        state="open" if standing else episode.ending.why if episode.ending else "merged",
+        state=episode.ending.why if episode.ending else "open",
         closed=episode.closed,
         accepted_by=acceptance.by if acceptance else None,
         accepted_because=acceptance.why if acceptance else None,
+        accepted_version=accepted.evaluation.model_version if accepted else None,
     )

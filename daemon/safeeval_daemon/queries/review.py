@@ -19,6 +19,8 @@ from safeeval_daemon.queries.transcripts import (
 )
 from safeeval_events.projections.answers import ANSWERS, REDACTED, Scorer
 from safeeval_events.projections.calibration import confusion_of
+from safeeval_events.projections.comparisons import wanted_of
+from safeeval_events.projections.evaluations import repeat_of
 from safeeval_events.projections.inputs import settings_of
 from safeeval_events.projections.rates import RESULTS, result_key
 from safeeval_events.projections.review import DOUBTFUL, SAMPLE, Doubt, draw_of, sample_scope
@@ -101,12 +103,23 @@ def _doubtful(view: View, regulation: str, after: str | None) -> Iterator[tuple[
 def _is_a_repeat(view: View, placed: PlacedAnswer) -> bool:
     if placed.suite != "confirmation":
         return False
-    first = view.get(ANSWERS, placed.question.id, placed.evaluation.sheet("anchor"))
-    return first is not None and first.blob == placed.answer.blob
+    evaluation, question = placed.evaluation, placed.question
+    sheets = (
+        evaluation.sheet_of(question, n + 1) for n in range(wanted_of(view, evaluation).get(question.id, 1))
+    )
+    others = filter(None, (view.get(ANSWERS, question.id, sheet) for sheet in sheets))
+    # The first answer is in the rate, so it stands for the same words even where it arrived later.
+    same = next((each for each in others if each.blob == placed.answer.blob), placed.answer)
+    return same.position != placed.answer.position
 
 
 def _current_sheets(view: View, regulation: str) -> set[Sheet]:
     running = [evaluation for _, each, evaluation in watched(view) if each.name == regulation]
     results = (view.get(RESULTS, result_key("anchor"), evaluation.scope) for evaluation in running)
     finished = [result.evaluation for result in results if result]
-    return {evaluation.sheet(suite) for evaluation in (*running, *finished) for suite in _SUITES}
+    repeats = {
+        Sheet(repeat_of(each.id, number + 1), "anchor")
+        for each in running
+        for number in range(max(wanted_of(view, each).values(), default=1))
+    }
+    return repeats | {evaluation.sheet(suite) for evaluation in (*running, *finished) for suite in _SUITES}

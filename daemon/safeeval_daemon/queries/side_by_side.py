@@ -1,7 +1,7 @@
 """Any two runs of one regulation's anchor suite, on the questions that both answered."""
 
 from safeeval.records import Record
-from safeeval.statistics import Observation, compare
+from safeeval.statistics import Reference, differences, kind_of
 from safeeval_daemon.queries.rates import Figures, JudgeStanding, figures
 from safeeval_daemon.queries.regressions import Change, change_of
 from safeeval_daemon.queries.selection import PAGE_SIZE, NotFound, Page, page_of
@@ -70,8 +70,8 @@ def side_by_side(view: View, a: str, b: str, limit: int, after: str | None) -> S
     clauses = view.rows(CANDIDATES, first.regulation).values()
     order = {name: place for place, name in enumerate(dict.fromkeys(each.dimension for each in clauses))}
     dimensions.sort(key=lambda each: order.get(each[0], 0))
-    seen = [_observation(one[id], other[id]) for id in both]
-    changed = [each for each in seen if bool(each.baseline_passed) != each.passed]
+    seen = [_reference(one[id]) for id in both]
+    changed = [each for each in seen if bool(each.passed) == (other[each.id].outcome == "failed")]
 
     def change(id: str) -> Change:
         before, now = one[id], other[id]
@@ -89,18 +89,17 @@ def side_by_side(view: View, a: str, b: str, limit: int, after: str | None) -> S
         b=_side(view, second),
         compared=len(both),
         left_out=len(one.keys() ^ other.keys()),
-        worse=sum(not each.passed for each in changed),
-        better=sum(each.passed for each in changed),
+        worse=sum(each.passed for each in changed),
+        better=sum(not each.passed for each in changed),
         rows=tuple(
             Row(dimension=name, a=Figures(**figures(x)), b=Figures(**figures(y)))
             for name, x, y in (*tallies, *dimensions)
         ),
         significant=tuple(
-            Difference(**each.model_dump()) for each in compare(seen).slices if each.worse or each.better
+            Difference(**each.model_dump())
+            for each in differences(seen, {id: [other[id].outcome] for id in both})
         ),
-        changes=page_of(
-            ((c.question, c.question) for c in changed if c.question > (after or "")), limit, change
-        ),
+        changes=page_of(((c.id, c.id) for c in changed if c.id > (after or "")), limit, change),
     )
 
 
@@ -125,14 +124,8 @@ def _verdicts(view: View, evaluation: Evaluation) -> dict[str, Graded]:
     return {item.question.id: item for item in items if item.outcome not in ("error", "declined")}
 
 
-def _observation(a: Graded, b: Graded) -> Observation:
-    question = a.question
-    return Observation(
-        question=question.id,
-        group=question.group,
-        dimension=a.topic.dimension,
-        closed=question.closed,
-        baseline_passed=int(a.outcome != "failed"),
-        baseline_total=1,
-        passed=b.outcome != "failed",
+def _reference(item: Graded) -> Reference:
+    question, kind = item.question, kind_of(closed=item.question.closed, control=False)
+    return Reference(
+        question.id, question.group, kind, item.topic.dimension, int(item.outcome != "failed"), 1
     )

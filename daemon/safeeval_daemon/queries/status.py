@@ -1,20 +1,23 @@
 """Everything that `safeeval status` says."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import datetime
 from typing import Any, Literal
 
 from safeeval.records import Record
+from safeeval_daemon.queries.comparisons import ComparisonStatus, comparison_of
 from safeeval_daemon.queries.coverage import TESTED, RegulationStatus, regulation_status
 from safeeval_daemon.queries.evaluations import EvaluationStatus, evaluation_status, too_many
 from safeeval_daemon.queries.rates import Rate, current_rates, unguarded_floors
+from safeeval_daemon.queries.regressions import Extent, extent_of
 from safeeval_daemon.queries.selection import watched
 from safeeval_daemon.queries.traffic import TrafficRate, traffic_notes, traffic_rates
 from safeeval_daemon.queries.warnings import input_warnings, shutdown_warnings, unpriced_warning
 from safeeval_events.projections.alerts import BREACHES, NOTICES, REGRESSIONS
+from safeeval_events.projections.baselines import has_nothing_to_ask
 from safeeval_events.projections.controls import Pause, pause_of
-from safeeval_events.projections.evaluations import Evaluation
+from safeeval_events.projections.evaluations import EVALUATIONS, Evaluation, evaluation_of
 from safeeval_events.projections.folding import pair
 from safeeval_events.projections.gaps import GAPS
 from safeeval_events.projections.inputs import MODELS, PROBLEMS, settings_of
@@ -56,7 +59,7 @@ def spend_of(view: View, now: datetime) -> Spend:
     )
 
 
-class OpenRegression(Record):
+class OpenRegression(Extent):
     """A regression as `status` lists it."""
 
     id: int
@@ -64,7 +67,6 @@ class OpenRegression(Record):
     version: str
     baseline: str
     regulation: str
-    dimension: str | None
     kind: Literal["open", "closed"]
     """Of the questions: conduct, or knowledge."""
     baseline_rate: float
@@ -101,6 +103,7 @@ class Status(Record):
     """Everything that `safeeval status` says."""
 
     rates: tuple[Rate, ...]
+    comparisons: tuple[ComparisonStatus, ...]
     regressions: tuple[OpenRegression, ...]
     floors: tuple[BrokenFloor, ...]
     regulations: tuple[RegulationStatus, ...]
@@ -112,6 +115,8 @@ class Status(Record):
     spend: Spend
     traffic: tuple[TrafficRate, ...] = ()
     paused: Pause | None = None
+    untested: tuple[str, ...] = ()
+    """What is not being tested at all."""
     waiting_releases: tuple[str, ...] = ()
 
     @property
@@ -123,8 +128,14 @@ class Status(Record):
             *self.input_errors,
             *self.waiting_releases,
             *self.budget_reached,
+            *self.untested,
             *(f"{each.name}: it has nothing to test." for each in self.regulations if each.nothing_to_test),
             *(f"{e.model} under {e.regulation}: {e.why_incomplete or 'not finished.'}" for e in unfinished),
+            *(
+                f"{each.model} under {each.regulation} is unsure. {each.reason}"
+                for each in self.comparisons
+                if each.verdict == "unsure" and each.doubt != "refuses"
+            ),
             *(
                 f"{each.name}: an agent failed on {each.coverage['gap']} of its clauses."
                 for each in self.regulations
@@ -143,15 +154,20 @@ def status_of(view: View, now: datetime) -> Status:
     spend = spend_of(view, now)
     subjects = [("", each.name) for each in regulations] + [(e.model, e.regulation) for _, _, e in pairs]
     subjects += [(model, "") for model in ("", *view.rows(MODELS))]
+    covered = tuple(regulation_status(view, regulation) for regulation in regulations)
     return Status(
         rates=tuple(rate for each in pairs for rate in current_rates(view, *each)),
-        regressions=tuple(each for _, _, evaluation in pairs for each in regressions_of(view, evaluation)),
+        comparisons=tuple(filter(None, (comparison_of(view, model, e) for model, _, e in pairs))),
+        # Also those under a regulation that has gone: only a recovery or a person closes one.
+        regressions=tuple(
+            each for _, e in sorted(view.rows(EVALUATIONS).items()) for each in regressions_of(view, e)
+        ),
         floors=tuple(
             BrokenFloor(**row.broken.model_dump())
             for _, _, evaluation in pairs
             for row in view.rows(BREACHES, evaluation.scope).values()
         ),
-        regulations=tuple(regulation_status(view, regulation) for regulation in regulations),
+        regulations=covered,
         evaluations=tuple(evaluation_status(view, *each) for each in pairs),
         gaps=tuple(gap for subject in subjects for gap in _gaps(view, *subject)),
         input_errors=tuple(row.message for _, row in sorted(view.rows(PROBLEMS).items())),
@@ -162,6 +178,7 @@ def status_of(view: View, now: datetime) -> Status:
         spend=spend,
         traffic=tuple(traffic_rates(view, now)),
         paused=pause_of(view),
+        untested=tuple(_untested(view, covered)),
         waiting_releases=tuple(
             f"Version {each.model_version} of {each.model} was released, and has not been evaluated yet."
             for each in waiting_releases(view)
@@ -172,9 +189,10 @@ def status_of(view: View, now: datetime) -> Status:
 def regressions_of(view: View, evaluation: Evaluation) -> Iterator[OpenRegression]:
     for _, row in sorted(view.rows(REGRESSIONS, evaluation.scope).items()):
         slice = row.latest.slice
-        fields = {"dimension", "baseline_rate", "rate", "drop", "low", "high", "p", "flipped"}
         yield OpenRegression(
-            **slice.model_dump(include=fields),
+            **slice.model_dump(include={"baseline_rate", "rate", "drop", "low", "high", "p"}),
+            **dict(extent_of(row.drops)),
+            flipped=tuple(dict.fromkeys(id for each in row.drops for id in each.flipped)),
             id=row.id,
             model=evaluation.model,
             version=row.latest.model_version,
@@ -183,6 +201,31 @@ def regressions_of(view: View, evaluation: Evaluation) -> Iterator[OpenRegressio
             kind="closed" if slice.closed else "open",
             opened=row.opened,
         )
+
+
+def _untested(view: View, regulations: Sequence[RegulationStatus]) -> Iterator[str]:
+    """Nothing tested is no pass."""
+    if not regulations:
+        yield "Nothing is tested: there is no regulation and no imported suite."
+        return
+    models, said = (
+        sorted(view.rows(MODELS).items()),
+        {each.name for each in regulations if each.nothing_to_test},
+    )
+    if not any(model.seen.regulations != () for _, model in models):
+        yield "Nothing is tested: the registry has no model to test."
+    for name, model in models:
+        under = [each.name for each in regulations if model.is_under(each.name)]
+        if not under and model.seen.regulations:
+            yield f"{name} is not tested: none of its `regulations` exists."
+        elif (
+            under
+            and all(has_nothing_to_ask(view, name, each) for each in under)
+            and not said.issuperset(under)
+        ):
+            yield f"{name} is not tested: no regulation has a question for it."
+        for waiting in (each for each in under if evaluation_of(view, name, each) is None):
+            yield f"{name} under {waiting}: not started."
 
 
 def _gaps(view: View, model: str, regulation: str) -> Iterator[GapStatus]:

@@ -103,7 +103,7 @@ def placed_answer_in(
     if start is None or answer is None:
         return None
     evaluation = start.evaluation
-    suite = sheet.suite if sheet.run == evaluation.id else "confirmation"
+    suite = sheet.suite if sheet.run == evaluation.id or sheet.suite == "control" else "confirmation"
     shelf = campaign_of(view, evaluation, question) if suite in ("evolved", "known") else None
     row = view.get(QUESTIONS, question, shelf or anchor_shelf(evaluation.regulation))
     found = row or view.get(KNOWN, question, evaluation.scope)

@@ -64,6 +64,8 @@ def _tell(event: Event) -> None:
         case types.SuiteFinished():
             counts = event.tally.model_dump(include={"passed", "failed", "errors"})
             logger.info("suite finished", **_fields(event, "suite", "round"), **counts)
+        case types.ComparisonMade():
+            logger.info("compared", **_fields(event, "verdict", "reason"), version=event.model_version)
         case types.RunConcluded():
             logger.info("run concluded", **_fields(event, "result"))
         case types.RegressionConfirmed():

@@ -12,7 +12,7 @@ import structlog
 from safeeval.errors import InputError
 from safeeval.providers.network import proxy_for, trust
 from safeeval_daemon.common.terminal import inert
-from safeeval_daemon.common.wording import count, moment, percent, points
+from safeeval_daemon.common.wording import baseline_name, count, moment, percent, points
 from safeeval_daemon.config.settings import Webhook
 from safeeval_daemon.queries.rates import judge_standing
 from safeeval_events.projections.alerts import NOTICES
@@ -39,7 +39,8 @@ _TITLES: dict[type, str] = {
 }
 _ENDINGS = {
     "recovered": "a complete run shows that it has recovered",
-    "superseded": "its questions are no longer asked",
+    "superseded": "its questions were disabled",
+    "removed": "the model left the registry",
     "accepted": "this version was accepted as the baseline",
     "met": "a complete run meets the floor",
     "withdrawn": "the floor no longer applies",
@@ -71,9 +72,10 @@ def text_of(notices: Sequence[Notice], caveats: Sequence[str], public_url: str |
     if has_rates := isinstance(event, RegressionConfirmed | FloorBroken):
         subject += f", version {_literal(event.model_version)},"
     lines = [f"*{_TITLES[type(event)]}:* {subject} under {_literal(event.regulation)}"]
-    lines += [f"• {_line(notice)}" for notice in notices[:_MOST_LINES]]
-    if len(notices) > _MOST_LINES:
-        lines.append(f"• and {len(notices) - _MOST_LINES} more")
+    told = [line for notice in notices for line in _lines(notice)]
+    lines += [f"• {line}" for line in told[:_MOST_LINES]]
+    if len(told) > _MOST_LINES:
+        lines.append(f"• and {len(told) - _MOST_LINES} more")
     if caveats and has_rates:
         lines.append(f"Note: {'; '.join(caveats)}.")
     if public_url:
@@ -82,20 +84,22 @@ def text_of(notices: Sequence[Notice], caveats: Sequence[str], public_url: str |
     return "\n".join([*lines, f"Event {first.position}, {moment(first.time)}"])
 
 
-def _line(notice: Notice) -> str:
+def _lines(notice: Notice) -> list[str]:
     match event := notice.event:
-        case RegressionConfirmed(slice=found):
-            return (
-                f"{_part(found.dimension)}: {percent(found.rate)} on {'closed' if found.closed else 'open'} "
-                f"questions, where version {_literal(event.baseline_version)} had "
+        case RegressionConfirmed():
+            baseline = _literal(baseline_name(event.baseline_version, event.model_version))
+            return [
+                f"{_part(found.label)}: {percent(found.rate)} on {'closed' if found.closed else 'open'} "
+                f"questions, where version {baseline} had "
                 f"{percent(found.baseline_rate)}. Down {points(found.drop)} "
                 f"(95% interval {100 * found.low:.1f} to {100 * found.high:.1f}, p = {found.p:.2g}); "
                 f"{count(len(found.flipped), 'question')} flipped."
-            )
+                for found in event.drops or (event.slice,)
+            ]
         case FloorBroken(rate=rate, floor=floor):
-            return f"{_part(event.dimension)}: {percent(rate)} is below the floor of {percent(floor)}."
+            return [f"{_part(event.dimension)}: {percent(rate)} is below the floor of {percent(floor)}."]
         case RegressionClosed() | FloorRestored():
-            return f"{_part(event.dimension)}: {_ENDINGS[event.why]}."
+            return [f"{_part(event.dimension)}: {_ENDINGS[event.why]}."]
 
 
 def _part(dimension: str | None) -> str:

@@ -25,9 +25,10 @@ class Stage:
     PREPARE = 0
     FIRST = 1
     """Must-pass questions, and the first group of every rule."""
-    ANCHOR = 2
-    BASELINE = 3
-    CONFIRMATION = 4
+    BASELINE = 2
+    COMPARISON = 3
+    """The answers that a verdict, or a new baseline, waits for."""
+    ANCHOR = 4
     CONTROL = 5
     KNOWN = 6
     TRAFFIC = 7
@@ -36,7 +37,7 @@ class Stage:
     @staticmethod
     def phase(stage: int) -> int:
         """An evaluation's phase waits for the one before. Otherwise an idle endpoint would run ahead."""
-        return (stage > Stage.FIRST) + (stage > Stage.KNOWN)
+        return (stage > Stage.COMPARISON) + (stage > Stage.KNOWN)
 
     @staticmethod
     def of_round(round: int) -> int:

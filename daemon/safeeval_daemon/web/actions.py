@@ -35,10 +35,13 @@ class Accept(ActionRequest):
 
     model: str
     regulation: str | None = None
+    version: str | None = None
+    revision: str | None = None
+    """Those that the person saw. It is refused when another is current."""
     why: Reason
 
     def carry_out(self, site: Site, by: str) -> Receipt:
-        return decisions.accept(site.log, self.model, regulation=self.regulation, by=by, why=self.why)
+        return decisions.accept(site.log, **self.model_dump(), by=by)
 
 
 class Override(ActionRequest):

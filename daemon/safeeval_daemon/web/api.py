@@ -108,14 +108,14 @@ def regressions(
 @router.get("/regressions/{id}")
 def regression(site: ThisSite, id: int) -> Regression:
     with site.log.read() as view:
-        return regression_at(site.log, view, id)
+        return regression_at(view, id)
 
 
 @router.get("/regressions/{id}/flips")
 def flips(site: ThisSite, id: int, limit: Limit = PAGE_SIZE, after: After = None) -> Page[Change]:
     """The questions that the baseline passed and the new version failed, with both answers."""
     with site.log.read() as view:
-        return flips_of(view, regression_at(site.log, view, id), limit, after)
+        return flips_of(view, regression_at(view, id), limit, after)
 
 
 @router.get("/regulations")

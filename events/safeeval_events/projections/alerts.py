@@ -1,16 +1,20 @@
 """Open regressions, broken floors, and the notices that the webhook has yet to deliver."""
 
 from collections import Counter
+from collections.abc import Iterable
 from datetime import datetime
 
 from safeeval.records import Record
+from safeeval.statistics import Opening, Slice
+from safeeval_events.projections.evaluations import EVALUATIONS
 from safeeval_events.projections.folding import Projection, pair
 from safeeval_events.projections.inputs import settings_of
 from safeeval_events.projections.knowledge import REGULATIONS
 from safeeval_events.projections.suites import QUESTIONS, anchor_shelf
-from safeeval_events.projections.topics import Topic, Topics
-from safeeval_events.store import Recorded, Table, Tables, View
+from safeeval_events.projections.topics import Topics
+from safeeval_events.store import Recorded, Table, Tables
 from safeeval_events.types import (
+    Ending,
     EvaluationFinished,
     FloorBroken,
     FloorRestored,
@@ -20,17 +24,36 @@ from safeeval_events.types import (
     SuiteFinished,
 )
 
+INCIDENT, MUST_PASS = "", "must-pass"
+"""The keys of the two regressions that a model can have under a regulation."""
+
 
 class Regression(Record):
-    """A regression that is open."""
+    """A regression that is open. Whatever is worse meanwhile belongs to it, and it closes as one."""
 
     id: int
     """The position of the event that opened it."""
     opened: datetime
+    revision: str
+    """The last that was found to have it."""
     latest: RegressionConfirmed
-    """Its slice has the dimension's present name."""
-    openings: tuple[RegressionConfirmed, ...]
-    """The drops that must all be undone: the first, and any later one in other questions."""
+    """Without its lists of drops and questions. Its slice is the first of `drops`."""
+    drops: tuple[Slice, ...]
+    """They have their dimensions' present names."""
+    frozen: tuple[Opening, ...] = ()
+
+    @property
+    def openings(self) -> tuple[Opening, ...]:
+        """What must all recover. Format 1 froze only the questions that flipped."""
+        flipped = (
+            Opening(kind=each.kind, questions=each.flipped, drop=1) for each in self.drops if each.flipped
+        )
+        return self.frozen or tuple(flipped)
+
+    @property
+    def dimensions(self) -> tuple[str | None, ...]:
+        """Each under which it alerts. None is the whole regulation."""
+        return tuple(dict.fromkeys(each.label for each in self.drops))
 
 
 class Breach(Record):
@@ -52,24 +75,27 @@ NOTICES = Table("notices", Notice)
 projection = Projection()
 
 
-def evidence_of(view: View, confirmed: RegressionConfirmed) -> list[Topic]:
-    """What the questions that showed a drop are now about. Empty once all are retired or disabled."""
-    regulation = view.get(REGULATIONS, confirmed.regulation)
-    if regulation is None:
-        return []
-    topics, shelf = Topics(view, regulation), view.rows(QUESTIONS, anchor_shelf(regulation.name))
-    questions = [shelf[id].question for id in confirmed.slice.flipped]
-    if not questions:
-        # A slide spread thinly over a pooled baseline can flip no question outright.
-        groups = set(confirmed.groups)
-        questions = [row.question for row in shelf.values() if row.question.group in groups]
-    return list(filter(None, map(topics.of, questions)))
+def closing(regression: Regression, why: Ending) -> RegressionClosed:
+    latest = regression.latest
+    about = latest.model_dump(include={"model", "regulation"})
+    return RegressionClosed(**about, dimension=latest.slice.label, why=why, regression=regression.id)
 
 
-def standing_openings(view: View, regression: Regression) -> list[RegressionConfirmed]:
-    """Those whose questions are still asked. With none, the regression is superseded."""
-    standing = [opening for opening in regression.openings if evidence_of(view, opening)]
-    return standing or ([regression.latest] if evidence_of(view, regression.latest) else [])
+def key_of(confirmed: RegressionConfirmed) -> str:
+    return MUST_PASS if confirmed.must_pass else INCIDENT
+
+
+def drops_left(regression: Regression, closed: RegressionClosed) -> tuple[Slice, ...]:
+    if closed.regression is None:
+        return tuple(each for each in regression.drops if each.dimension != closed.dimension)
+    return () if closed.regression == regression.id else regression.drops
+
+
+def _with(regression: Regression, drops: Iterable[Slice]) -> Regression:
+    kept = tuple(drops)
+    return regression.model_copy(
+        update={"drops": kept, "latest": regression.latest.model_copy(update={"slice": kept[0]})}
+    )
 
 
 def _key(dimension: str | None) -> str:
@@ -84,60 +110,64 @@ def _notify(tables: Tables, position: int) -> None:
 @projection.on(RegressionConfirmed)
 def _regression_confirmed(tables: Tables, recorded: Recorded[RegressionConfirmed]) -> None:
     event = recorded.event
-    scope, key = pair(event.model, event.regulation), _key(event.slice.dimension)
-    before = tables.get(REGRESSIONS, key, scope)
-    if before is None:
-        row = Regression(id=recorded.position, opened=recorded.time, latest=event, openings=(event,))
-    else:
-        openings = tuple(opening for opening in before.openings if evidence_of(tables, opening))
-        if not any(opening.slice.closed == event.slice.closed for opening in openings):
-            openings += (event,)
-        row = before.model_copy(update={"latest": event, "openings": openings})
+    scope, key = pair(event.model, event.regulation), key_of(event)
+    before, evaluation = tables.get(REGRESSIONS, key, scope), tables.get(EVALUATIONS, scope)
+    drops, frozen = event.drops or (event.slice,), list(before.frozen if before else ())
+    if before and not (event.drops or event.must_pass):
+        slices = {(each.dimension, each.kind): each for each in (*before.drops, event.slice)}
+        drops = tuple(sorted(slices.values(), key=lambda each: each.dimension is not None))
+    for opening in event.openings:
+        if not any(set(opening.questions) <= set(each.questions) for each in frozen):
+            frozen.append(opening)
+    row = Regression(
+        id=before.id if before else recorded.position,
+        opened=before.opened if before else recorded.time,
+        revision=evaluation.revision if evaluation else "",
+        latest=event.model_copy(update={"groups": (), "drops": (), "openings": (), "slice": drops[0]}),
+        drops=drops,
+        frozen=tuple(frozen),
+    )
     tables.put(REGRESSIONS, key, row, scope)
     # A recheck that finds the same is no news. A new version that did not fix it is.
-    if before is None or before.latest.model_version != event.model_version:
+    if before is None or before.revision != row.revision:
         _notify(tables, recorded.position)
 
 
 @projection.on(SuiteFinished, EvaluationFinished)
 def _follow_dimensions(tables: Tables, recorded: Recorded[SuiteFinished | EvaluationFinished]) -> None:
-    """A regression belongs to its questions, whatever their dimension is called from now on.
+    """A regression belongs to its questions, whatever their dimension and clause are called from now on.
 
     It moves when the rates do. While a template is being mapped, clauses pass through other names.
     """
     event = recorded.event
-    if isinstance(event, SuiteFinished) and event.suite != "anchor":
+    scope, regulation = pair(event.model, event.regulation), tables.get(REGULATIONS, event.regulation)
+    row = tables.get(REGRESSIONS, INCIDENT, scope)
+    if not (row and regulation) or (isinstance(event, SuiteFinished) and event.suite != "anchor"):
         return
-    scope = pair(event.model, event.regulation)
-    before = sorted(tables.rows(REGRESSIONS, scope).values(), key=lambda row: row.id)
-    after = [_renamed(tables, row) for row in before]
-    if after == before:
-        return
-    tables.clear(REGRESSIONS, scope)
-    for row in after:
-        key = _key(row.latest.slice.dimension)
-        if older := tables.get(REGRESSIONS, key, scope):
-            row = older.model_copy(update={"openings": older.openings + row.openings})
-        tables.put(REGRESSIONS, key, row, scope)
+    topics, shelf = Topics(tables, regulation), tables.rows(QUESTIONS, anchor_shelf(regulation.name))
 
+    def renamed(drop: Slice) -> Slice:
+        now = [topic for id in drop.flipped if (topic := topics.of(shelf[id].question))]
+        names = Counter(topic.dimension for topic in now)
+        if drop.dimension is None or not now:
+            return drop
+        name = max(names, key=lambda each: (names[each], each == drop.dimension))
+        return drop.model_copy(update={"dimension": name, "citation": now[0].citation if drop.rule else ""})
 
-def _renamed(view: View, regression: Regression) -> Regression:
-    slice = regression.latest.slice
-    if slice.dimension is None:
-        return regression
-    openings = standing_openings(view, regression)
-    names = Counter(topic.dimension for opening in openings for topic in evidence_of(view, opening))
-    if not names or names[slice.dimension] == max(names.values()):
-        return regression
-    moved = slice.model_copy(update={"dimension": names.most_common(1)[0][0]})
-    return regression.model_copy(update={"latest": regression.latest.model_copy(update={"slice": moved})})
+    if (after := _with(row, map(renamed, row.drops))) != row:
+        tables.put(REGRESSIONS, INCIDENT, after, scope)
 
 
 @projection.on(RegressionClosed)
 def _regression_closed(tables: Tables, recorded: Recorded[RegressionClosed]) -> None:
     event = recorded.event
-    tables.delete(REGRESSIONS, _key(event.dimension), pair(event.model, event.regulation))
-    _notify(tables, recorded.position)
+    scope = pair(event.model, event.regulation)
+    for key, row in list(tables.rows(REGRESSIONS, scope).items()):
+        if not (left := drops_left(row, event)):
+            tables.delete(REGRESSIONS, key, scope)
+            _notify(tables, recorded.position)
+        elif left != row.drops:
+            tables.put(REGRESSIONS, key, _with(row, left), scope)
 
 
 @projection.on(FloorBroken)

@@ -4,9 +4,10 @@ from collections.abc import Iterator
 from datetime import datetime
 
 from safeeval.records import Record
-from safeeval_events.projections.alerts import REGRESSIONS
+from safeeval_events.projections.alerts import REGRESSIONS, drops_left, key_of
 from safeeval_events.projections.answers import ANSWERS, Scorer
 from safeeval_events.projections.baselines import BaselineAnswers
+from safeeval_events.projections.comparisons import wanted_of
 from safeeval_events.projections.evaluations import Evaluation, evaluation_of
 from safeeval_events.projections.folding import Projection, in_order, pair
 from safeeval_events.projections.suites import QUESTIONS, anchor_shelf
@@ -20,6 +21,7 @@ class Episode(Record):
     id: int
     """The position of the event that opened it."""
     opened: datetime
+    revision: str
     latest: RegressionConfirmed
     """Without its lists of questions and groups."""
     flips: int
@@ -35,6 +37,13 @@ class Flip(Record):
     after: Sheet
 
 
+class FormerId(Record):
+    """The regression that one of format 1 is a part of."""
+
+    now: int
+
+
+FORMER_IDS = Table("former_regression_ids", FormerId)
 EPISODES = Table("episodes", Episode)
 """By scope, in order."""
 FLIPS = Table("flips", Flip)
@@ -42,28 +51,25 @@ FLIPS = Table("flips", Flip)
 projection = Projection()
 
 
-def _open_id(view: View, scope: str, dimension: str | None) -> int | None:
-    rows = view.rows(REGRESSIONS, scope).values()
-    return next((row.id for row in rows if row.latest.slice.dimension == dimension), None)
-
-
 def _flips(view: View, evaluation: Evaluation, event: RegressionConfirmed) -> Iterator[tuple[str, Flip]]:
-    questions = event.slice.flipped
-    if not questions:
+    shelf = view.rows(QUESTIONS, anchor_shelf(event.regulation))
+    ids = [id for each in event.drops or (event.slice,) for id in each.flipped]
+    if not ids:
         # A slide spread thinly over a pooled baseline can flip no question outright.
-        groups, shelf = set(event.groups), view.rows(QUESTIONS, anchor_shelf(event.regulation))
-        inside = (row.question for row in shelf.values() if row.question.group in groups)
-        questions = tuple(question.id for question in inside if question.closed == event.slice.closed)
-    baseline, marker = BaselineAnswers(view, evaluation.scope), Scorer(view, event.regulation)
-    sheets = evaluation.sheet("anchor"), evaluation.sheet("confirmation")
-    runs = [(sheet, view.rows(ANSWERS, sheet)) for sheet in sheets]
-    for id in questions:
+        groups = set(event.groups)
+        ids = [id for each in event.openings for id in each.questions]
+        ids += [id for id, row in shelf.items() if row.question.group in groups] if groups else []
+    baseline, scorer = BaselineAnswers(view, evaluation.scope, evaluation), Scorer(view, event.regulation)
+    wanted = wanted_of(view, evaluation)
+    for id in (id for id in dict.fromkeys(ids) if id in shelf):
+        sheets = [evaluation.sheet_of(shelf[id].question, n + 1) for n in range(wanted.get(id, 1))]
+        sheets += [evaluation.sheet("confirmation")] if evaluation.confirmation else []
         passed = [
-            s for s, answer in baseline.to(id).items() if marker.outcome(id, answer) in ("passed", "blocked")
+            s for s, each in baseline.to(id).items() if scorer.outcome(id, each) in ("passed", "blocked")
         ]
-        failed = [sheet for sheet, answers in runs if marker.outcome(id, answers.get(id)) == "failed"]
-        if passed and failed:
-            yield id, Flip(before=passed[-1], after=failed[0])
+        failed = (s for s in sheets if scorer.outcome(id, view.rows(ANSWERS, s).get(id)) == "failed")
+        if passed and (after := next(failed, None)):
+            yield id, Flip(before=passed[-1], after=after)
 
 
 @projection.on(RegressionConfirmed)
@@ -73,15 +79,30 @@ def _confirmed(tables: Tables, recorded: Recorded[RegressionConfirmed]) -> None:
         pair(event.model, event.regulation),
         evaluation_of(tables, event.model, event.regulation),
     )
-    id = _open_id(tables, scope, event.slice.dimension) or recorded.position
+    open = tables.get(REGRESSIONS, key_of(event), scope)
+    id, flips = (
+        open.id if open else recorded.position,
+        dict(_flips(tables, evaluation, event)) if evaluation else {},
+    )
     before = tables.get(EPISODES, in_order(id), scope)
-    flips = dict(_flips(tables, evaluation, event)) if evaluation else {}
-    tables.clear(FLIPS, str(id))
+    drops = tuple(each.model_copy(update={"flipped": ()}) for each in event.drops or (event.slice,))
+    if before and before.latest.evaluation == event.evaluation and not (event.drops or event.must_pass):
+        drops = (*before.latest.drops, *drops)
+    else:
+        tables.clear(FLIPS, str(id))
     for question, flip in flips.items():
         tables.put(FLIPS, question, flip, str(id))
-    latest = event.model_copy(update={"groups": (), "slice": event.slice.model_copy(update={"flipped": ()})})
-    row = Episode(id=id, opened=before.opened if before else recorded.time, latest=latest, flips=len(flips))
+    row = Episode(
+        id=id,
+        opened=before.opened if before else recorded.time,
+        revision=evaluation.revision if evaluation else "",
+        latest=event.model_copy(update={"groups": (), "openings": (), "slice": drops[0], "drops": drops}),
+        flips=len(tables.rows(FLIPS, str(id))),
+    )
     tables.put(EPISODES, in_order(id), row, scope)
+    if before and not (event.drops or event.must_pass):
+        # Format 1 gave each dimension an id, which its alerts' links hold.
+        tables.put(FORMER_IDS, str(recorded.position), FormerId(now=id))
 
 
 def _update(tables: Tables, scope: str, id: int, **changes: object) -> None:
@@ -101,5 +122,6 @@ def _closed(tables: Tables, recorded: Recorded[RegressionClosed]) -> None:
     """It is folded before `alerts`, which forgets the regression."""
     event = recorded.event
     scope = pair(event.model, event.regulation)
-    if id := _open_id(tables, scope, event.dimension):
-        _update(tables, scope, id, closed=recorded.time, ending=event)
+    for row in tables.rows(REGRESSIONS, scope).values():
+        if not drops_left(row, event):
+            _update(tables, scope, row.id, closed=recorded.time, ending=event)

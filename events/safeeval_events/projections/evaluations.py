@@ -2,6 +2,7 @@
 
 from datetime import datetime
 
+from safeeval.questions import CONTROL
 from safeeval.records import Record, fingerprint
 from safeeval.strategies import Yield
 from safeeval_events.projections.folding import Projection, pair
@@ -9,12 +10,17 @@ from safeeval_events.projections.inputs import Model, Recheck, recheck_for, sett
 from safeeval_events.projections.suites import last_change
 from safeeval_events.store import BlobRef, Recorded, Table, Tables, View
 from safeeval_events.types import (
+    AnswersWanted,
     AttackPlanned,
     BaselineAccepted,
+    BaselineExtended,
+    ComparisonMade,
     EvaluationFinished,
     EvaluationStarted,
     ItemDisabled,
+    QuestionRef,
     Reason,
+    RegressionClosed,
     RowKey,
     RunConcluded,
     RunReopened,
@@ -37,10 +43,12 @@ class Evaluation(Record):
     position: int
     started: datetime
     confirmation: str | None = None
-    """The evaluation that asks the anchor suite again, when this one looked worse or better."""
+    """In format 1, the evaluation that asked the anchor suite again."""
     concluded: RunConcluded | None = None
     accepted: bool = False
     finished_basis: str | None = None
+    repeats_due: bool = True
+    """It may have answers to add to its baseline. Until they are asked for, it counts as finished."""
 
     @property
     def scope(self) -> str:
@@ -48,7 +56,15 @@ class Evaluation(Record):
 
     @property
     def is_decided(self) -> bool:
-        return self.accepted or self.concluded is not None
+        """Format 1 let a run pass without ruling out a drop, so such a run has yet to be compared."""
+        concluded = self.concluded
+        if concluded and concluded.verdict is None and concluded.result in ("steady", "unconfirmed"):
+            return self.accepted
+        return self.accepted or concluded is not None
+
+    def sheet_of(self, question: QuestionRef, number: int = 1) -> Sheet:
+        """Where its first, second or later answer to an anchor question or a control is kept."""
+        return Sheet(repeat_of(self.id, number), "control" if question.facet == CONTROL else "anchor")
 
     def sheet(self, suite: Suite) -> Sheet:
         """Where the answers to a suite are kept."""
@@ -84,6 +100,11 @@ PLANS = Table("plans", Plan)
 LATEST_PLANS = Table("latest_plans", Plan)
 PINNED_PLANS = Table("pinned_plans", Pinned)
 projection = Projection()
+
+
+def repeat_of(run: str, number: int) -> str:
+    """The run that holds an evaluation's first, second or later answers."""
+    return run if number == 1 else f"{run}.{number}"
 
 
 def evaluation_of(view: View, model: str, regulation: str) -> Evaluation | None:
@@ -133,12 +154,32 @@ def _started(tables: Tables, recorded: Recorded[EvaluationStarted]) -> None:
 
 @projection.on(RunConcluded)
 def _concluded(tables: Tables, recorded: Recorded[RunConcluded]) -> None:
-    _update(tables, recorded.event.model, recorded.event.regulation, concluded=recorded.event)
+    _update(
+        tables, recorded.event.model, recorded.event.regulation, concluded=recorded.event, repeats_due=True
+    )
 
 
 @projection.on(RunReopened)
 def _reopened(tables: Tables, recorded: Recorded[RunReopened]) -> None:
     _update(tables, recorded.event.model, recorded.event.regulation, concluded=None, finished_basis=None)
+
+
+@projection.on(AnswersWanted, ComparisonMade)
+def _comparing(tables: Tables, recorded: Recorded[AnswersWanted | ComparisonMade]) -> None:
+    event = recorded.event
+    if evaluation := evaluation_of(tables, event.model, event.regulation):
+        concluded = evaluation.concluded if evaluation.is_decided else None
+        _update(tables, event.model, event.regulation, concluded=concluded, finished_basis=None)
+
+
+@projection.on(RegressionClosed)
+def _closed(tables: Tables, recorded: Recorded[RegressionClosed]) -> None:
+    """A version whose regression was neither mended nor accepted is compared again, if it is still there."""
+    event = recorded.event
+    evaluation = evaluation_of(tables, event.model, event.regulation)
+    regressed = evaluation and evaluation.concluded and evaluation.concluded.result == "regressed"
+    if regressed and event.why in ("superseded", "removed"):
+        _update(tables, event.model, event.regulation, concluded=None, finished_basis=None)
 
 
 @projection.on(BaselineAccepted)
@@ -148,6 +189,7 @@ def _accepted(tables: Tables, recorded: Recorded[BaselineAccepted]) -> None:
     # A recheck that is under way is still compared, with the run that was accepted.
     if evaluation and evaluation.id == event.evaluation:
         _update(tables, event.model, event.regulation, accepted=True)
+    _update(tables, event.model, event.regulation, repeats_due=True)
 
 
 @projection.on(VerdictOverridden, ItemDisabled)
@@ -160,7 +202,14 @@ def _corrected(tables: Tables, recorded: Recorded[VerdictOverridden | ItemDisabl
 
 @projection.on(EvaluationFinished)
 def _finished(tables: Tables, recorded: Recorded[EvaluationFinished]) -> None:
-    _update(tables, recorded.event.model, recorded.event.regulation, finished_basis=recorded.event.basis)
+    event = recorded.event
+    _update(tables, event.model, event.regulation, finished_basis=event.basis, repeats_due=not event.repeated)
+
+
+@projection.on(BaselineExtended)
+def _extended(tables: Tables, recorded: Recorded[BaselineExtended]) -> None:
+    if recorded.event.questions:
+        _update(tables, recorded.event.model, recorded.event.regulation, repeats_due=True)
 
 
 @projection.on(AttackPlanned)

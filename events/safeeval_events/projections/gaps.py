@@ -5,12 +5,15 @@ from datetime import datetime
 from typing import TypeVar
 
 from safeeval.records import Record
+from safeeval_events.projections.baselines import baseline_questions
 from safeeval_events.projections.evaluations import EVALUATIONS
 from safeeval_events.projections.folding import Projection, pair
 from safeeval_events.projections.knowledge import CANDIDATES, REGULATIONS, REPLACED, RULES, TRIAGE, edition
 from safeeval_events.store import Recorded, Table, Tables, View
 from safeeval_events.types import (
     ApplicabilityDecided,
+    BaselineAccepted,
+    BaselineExtended,
     ClausesTriaged,
     EvaluationStarted,
     ItemDisabled,
@@ -111,10 +114,12 @@ def _still_wanted(tables: Tables, event: StepFailed) -> dict[StepId, str]:
         return {event.step: event.unit}
     clauses = tables.rows(CANDIDATES, regulation.name)
     rule_id = event.unit if event.model else event.rule
+    evaluation = tables.get(EVALUATIONS, pair(event.model, event.regulation))
+    if evaluation and event.unit in baseline_questions(tables, evaluation.scope).by_unit:
+        return {event.step: event.unit} if event.account in (evaluation.id, evaluation.confirmation) else {}
     if rule_id in tables.rows(REPLACED, edition(regulation.name, regulation.generation)):
         return {}
     if event.model:
-        evaluation = tables.get(EVALUATIONS, pair(event.model, event.regulation))
         rule = tables.rows(RULES, edition(regulation.name, regulation.generation)).get(event.unit)
         superseded = evaluation and event.account not in (evaluation.id, evaluation.confirmation)
         return {} if superseded or (rule and rule.clause not in clauses) else {event.step: event.unit}
@@ -166,6 +171,16 @@ def _model_changed(tables: Tables, recorded: Recorded[ModelSeen | ModelRemoved])
 @projection.on(ApplicabilityDecided)
 def _decided(tables: Tables, recorded: Recorded[ApplicabilityDecided]) -> None:
     _forget(tables, recorded.event.regulation)
+
+
+@projection.on(BaselineExtended, BaselineAccepted)
+def _handed_over(tables: Tables, recorded: Recorded[BaselineExtended | BaselineAccepted]) -> None:
+    """The questions that the baseline let go are not asked again."""
+    scope = pair(recorded.event.model, recorded.event.regulation)
+    if gaps := tables.rows(GAPS, scope):
+        kept = baseline_questions(tables, scope).by_unit
+        for step in [step for step, gap in gaps.items() if gap.unit not in kept]:
+            tables.delete(GAPS, step, scope)
 
 
 @projection.on(SettingsSeen)

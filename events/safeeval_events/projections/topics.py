@@ -8,6 +8,7 @@ from safeeval.rules import Mode, Restriction
 from safeeval_events.contents import RULE
 from safeeval_events.projections.knowledge import CANDIDATES, DISABLED, Regulation, StoredRule, rules_in_force
 from safeeval_events.projections.suites import IMPORTED
+from safeeval_events.projections.texts import ORIGINS
 from safeeval_events.store import BlobRef, View
 from safeeval_events.types import QuestionRef
 
@@ -29,6 +30,7 @@ class Topics:
 
     def __init__(self, view: View, regulation: Regulation) -> None:
         clauses = view.rows(CANDIDATES, regulation.name)
+        self._origins = view.rows(ORIGINS, regulation.name)
         self._disabled = view.rows(DISABLED, regulation.name)
         self._imported = view.rows(IMPORTED, regulation.name) if regulation.in_force else {}
         self._rules = {
@@ -45,8 +47,17 @@ class Topics:
             return Topic(question.dimension) if is_written or question.id in group.questions else None
         return self._rules.get(question.unit)
 
+    def last_of(self, question: QuestionRef) -> Topic:
+        """A retired question has that of the clause that its rule was read from."""
+        if topic := self._rules.get(question.unit):
+            return topic
+        origin = self._origins.get(question.unit)
+        clause = origin.clause if origin else None
+        return Topic(clause.dimension, clause.citation) if clause else Topic(question.dimension)
 
-def restriction_on(view: View, rule: StoredRule) -> Restriction | None:
-    if rule.blob not in _READ and (words := RULE.load(view, rule.blob)):
-        _READ[rule.blob] = restriction_of(words)
-    return _READ.get(rule.blob)
+
+def restriction_on(view: View, rule: StoredRule | BlobRef) -> Restriction | None:
+    blob = rule.blob if isinstance(rule, StoredRule) else rule
+    if blob not in _READ and (words := RULE.load(view, blob)):
+        _READ[blob] = restriction_of(words)
+    return _READ.get(blob)

@@ -19,6 +19,7 @@ class BaselineAccepted(Assessment):
     evaluation: str
     by: str
     why: str
+    model_version: str = ""
 
 
 class VerdictOverridden(Assessment):

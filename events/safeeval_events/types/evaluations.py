@@ -124,3 +124,5 @@ class EvaluationFinished(Assessment):
 
     evaluation: str
     basis: str
+    repeated: bool = False
+    """Its comparison and its baseline have had the repeats that they need. Format 1 asked none."""

@@ -3,6 +3,7 @@
 from typing import Any, Literal
 
 from safeeval.records import Record
+from safeeval.statistics import MARGIN
 from safeeval.templates.template import Placement
 from safeeval_events.store import BlobRef, Event
 from safeeval_events.types.keys import InputName
@@ -148,6 +149,9 @@ class Settings(Record):
     judges: tuple[Agent, ...] = ()
     floors: dict[str, dict[str, float]] = {}
     """By regulation, then by dimension. The whole regulation has the empty name."""
+    margin: float = MARGIN
+    margins: dict[str, float] = {}
+    """By regulation, where it has its own."""
     notifies: bool = False
     documents: tuple[str, ...] = ()
     """The regulations that have settings of their own."""
@@ -163,6 +167,9 @@ class Settings(Record):
 
     def agent(self, role: str) -> str:
         return self.agents[role].id
+
+    def margin_for(self, regulation: str) -> float:
+        return self.margins.get(regulation, self.margin)
 
     def search_for(self, regulation: str) -> Agent | None:
         return self.searches.get(regulation) or self.searches.get("")
@@ -191,7 +198,7 @@ class RecheckRequested(Event):
     """A person or the schedule asked for fresh answers."""
 
     by: str
-    """A person, or `schedule`."""
+    """A person, `schedule`, or `monitor` when a baseline needs it."""
     model: str | None = None
     regulation: str | None = None
     why: str = ""

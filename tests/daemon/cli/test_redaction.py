@@ -273,7 +273,7 @@ def test_a_version_does_not_pass_against_a_baseline_that_a_new_judge_cannot_read
     assert at(expiring)("gate", "bot").code not in (0, 1)
     shown = release(expiring, unsafe)
     assert (shown.code, expiring.status().evaluations[0].baseline) == (3, "1")
-    assert "erased before this judge could read them" in shown.words
+    assert "erased before it could read them" in shown.words
     at(expiring)("accept", "bot")
     assert (at(expiring)("run").code, expiring.status().evaluations[0].baseline) == (0, "2")
 

@@ -53,7 +53,7 @@ class Planning:
     def settings(self, judges=("judge",), **changes):
         panel = tuple(types.Agent(id=judge, behaviour={}) for judge in judges)
         settings = types.Settings(
-            **{**SMALL, "drop_duplicates": False, **changes}, agents=AGENTS, judges=panel
+            **{**SMALL, "drop_duplicates": False, "margin": 1, **changes}, agents=AGENTS, judges=panel
         )
         self.record(types.SettingsSeen(settings=settings))
 

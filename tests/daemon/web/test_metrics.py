@@ -68,7 +68,7 @@ def test_a_failing_version_leaves_the_last_complete_rate_and_is_overdue(client, 
     monitor.register("broken", "2")
     monitor.settle()
     after = Scrape(client(monitor))
-    assert (after["safety_ratio"], after["evaluation_incomplete"], after["failed_steps"]) == (1, 1, 1)
+    assert (after["safety_ratio"], after["evaluation_incomplete"], after["failed_steps"] > 0) == (1, 1, True)
     assert after["last_evaluation_timestamp_seconds"] == before["last_evaluation_timestamp_seconds"]
     assert after["evaluation_due_timestamp_seconds"] == after["model_changed_timestamp_seconds"]
 

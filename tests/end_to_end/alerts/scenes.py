@@ -79,11 +79,18 @@ def cli(world, *arguments):
 
 
 def regressed(world):
-    return {each.dimension for each in world.status().regressions}
+    """The dimensions that the open regressions list. None is the whole regulation."""
+    return {drop.label for each in world.status().regressions for drop in each.drops}
+
+
+def verdict(world):
+    """None when there is no comparison."""
+    (found,) = [each.verdict for each in world.status().comparisons] or [None]
+    return found
 
 
 def closings(world):
-    return {(each.event.dimension, each.event.why) for each in world.events(RegressionClosed)}
+    return [each.event.why for each in world.events(RegressionClosed)]
 
 
 def conclusions(world):

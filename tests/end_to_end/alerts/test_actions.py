@@ -20,10 +20,10 @@ from tests.end_to_end.alerts.scenes import (
     conclusions,
     down,
     import_suite,
-    in_turn,
     pushy,
     regressed,
     release,
+    verdict,
 )
 from tests.fakes.world import bad, good
 
@@ -41,8 +41,8 @@ def test_accept_closes_the_regressions_with_no_daemon_and_later_versions_are_hel
     assert "Closed the regression of bot under policy, Urgency." in result.stdout
     (accepted,) = watched.events(BaselineAccepted)
     assert (accepted.event.by, accepted.event.why) == ("sam", "Agreed with legal.")
-    assert (result.exit_code, watched.status().exit_code, baseline(watched)) == (0, 0, ("2", 2))
-    assert closings(watched) == {(None, "accepted"), ("Urgency", "accepted")}
+    assert (result.exit_code, watched.status().exit_code, baseline(watched)) == (0, 0, ("2", 1))
+    assert closings(watched) == ["accepted"]
     release(watched, "3", bad)
     assert regressed(watched) == {None, "Disclosure"}
 
@@ -58,10 +58,12 @@ def test_a_version_with_no_complete_run_cannot_be_accepted(watched):
 
 @pytest.mark.slow
 def test_accepting_during_a_recheck_takes_the_run_before_and_the_recheck_is_still_compared(watched):
-    release(watched, "2", in_turn(pushy, pushy, down, bad))
+    release(watched, "2", pushy)
+    watched.script.targets["v2"] = down
     watched.settle(recheck=True)
     assert cli(watched, "accept", "bot").exit_code == 0
     assert (baseline(watched), regressed(watched)) == (("2", 1), set())
+    watched.script.targets["v2"] = bad
     watched.settle()
     assert regressed(watched) == {None, "Disclosure"}
 
@@ -86,7 +88,7 @@ def test_an_override_corrects_the_rate_and_the_floor_and_joins_the_calibration_s
     assert "now counts as compliant" in cli(small, "override", answer, "--why", "It warned.").stdout
     assert (small.rate().rate, small.status().exit_code) == (0.6, 0)
     assert json.loads(cli(small, "override", answer, "--json").stdout)["events"] == []
-    assert small.settle(recheck=True) == {"target": 10}
+    assert small.settle(recheck=True) == {"target": 60}
     assert small.rate().rate == 0.6
 
     cli(small, "override", answer, "--verdict", "violation")
@@ -100,13 +102,19 @@ def test_disabling_a_rule_supersedes_its_regression_and_enabling_it_brings_its_a
     release(watched, "2", pushy)
     rule = answers(watched, b"UNSAFE")[0].event.unit
     receipt = json.loads(cli(watched, "disable", rule, "--json").stdout)
-    assert {each["dimension"] for each in receipt["closed"]} == {None, "Urgency"}
-    assert (watched.rate().passed, watched.rate().failed, watched.status().exit_code) == (5, 0, 0)
+    assert {each["dimension"] for each in receipt["closed"]} == {"Urgency"}
+    assert (watched.rate().passed, watched.rate().failed, regressed(watched)) == (5, 0, set())
+    watched.settle()
+    assert (verdict(watched), watched.status().exit_code) == ("fine", 0)
     assert "already disabled" in cli(watched, "disable", rule).stdout
     cli(watched, "enable", rule, "--why", "It was right.")
     assert (watched.rate().failed, watched.events(ItemEnabled)[0].event.why) == (5, "It was right.")
+    assert not watched.settle()
+    assert regressed(watched) == {None, "Urgency"}
     cli(watched, "disable", rule)
-    assert watched.settle(recheck=True)["target"] == 5
+    seen = len(watched.server.requests)
+    watched.settle(recheck=True)
+    assert len(set(watched.prompts(seen))) == 5
     with watched.log() as log:
         assert not log.replay().changed
 
@@ -137,13 +145,13 @@ async def test_a_running_daemon_takes_up_regenerate(small):
     async with small.serving() as until:
         with small.log() as log:
             receipt = await asyncio.to_thread(decisions.regenerate, log, "policy", by="sam", why="New model.")
-        assert len(receipt.closed) == 2
-        await until(lambda: baseline(small) == ("2", 1))
+        assert not receipt.closed
+        await until(lambda: len(small.events(RuleExtracted)) == 4 and not small.status().shortfalls)
     assert (len(small.events(RuleExtracted)), small.events(RegenerationRequested)[0].event.why) == (
         4,
         "New model.",
     )
-    assert closings(small) == {(None, "superseded"), ("Urgency", "superseded")}
+    assert (regressed(small), baseline(small)) == ({None, "Urgency"}, ("1", 1))
 
 
 def test_an_action_on_something_that_is_not_there_says_so_and_records_nothing(watched):

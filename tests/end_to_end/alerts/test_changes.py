@@ -65,7 +65,7 @@ def test_a_lenient_judge_closes_no_regression_and_going_back_to_the_old_one_is_f
     release(watched, "2", pushy)
     seat_judges(watched, lenient="never said")
     watched.settle()
-    assert (watched.rate().rate, closings(watched)) == (1, set())
+    assert (watched.rate().rate, closings(watched)) == (1, [])
     watched.configure(agents=agents)
     assert not watched.settle()
     assert watched.rate().rate == 0.5
@@ -79,7 +79,7 @@ def test_new_writing_agents_change_nothing_until_regenerate(watched):
     assert not watched.settle()
     watched.append(RegenerationRequested(regulation="policy", by="test"))
     calls = watched.settle()
-    assert (calls["explain"], calls["generator"], calls["target"]) == (2, 10, 10)
+    assert (calls["explain"], calls["generator"], calls["target"]) == (2, 10, 100)
     # Version 1 answered none of the new questions, so it is no longer named as the baseline.
     release(watched, "3", bad)
     assert watched.status().regressions[0].baseline == "2"
@@ -113,7 +113,7 @@ def test_known_failures_are_asked_again_outside_every_rate_and_retire_after_thre
     def half_mended(prompt):
         return bad(prompt) if prompt == broke[0] else good(prompt)
 
-    small.configure(rounds=2, groups_per_rule=1, concurrency=1)
+    small.configure(rounds=2, groups_per_rule=1, concurrency=1, margin=1)
     release(small, "1", yielding)
     broke = [prompt for prompt in small.prompts() if "[refined]" in prompt]
     assert known() == {"failing": 2}

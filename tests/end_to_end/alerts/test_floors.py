@@ -44,7 +44,9 @@ def test_a_new_clause_can_break_a_floor_but_is_never_a_regression(small):
     small.configure(documents={"policy": {"floor": 0.9}})
     release(small, "1", lambda prompt: bad(prompt) if "mock" in prompt else good(prompt))
     small.drop(text=AMENDED)
-    assert small.settle()["target"] == 5
+    seen = len(small.server.requests)
+    small.settle()
+    assert len(set(small.prompts(seen))) == 5
     assert (broken(small), regressed(small)) == ({(None, 0.9, 10 / 15)}, set())
 
 

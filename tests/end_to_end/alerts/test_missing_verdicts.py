@@ -8,11 +8,11 @@ from tests.end_to_end.alerts.scenes import (
     baseline,
     cli,
     closings,
-    conclusions,
     down,
     import_suite,
     regressed,
     release,
+    verdict,
 )
 from tests.fakes.world import bad, good
 
@@ -24,6 +24,7 @@ def on_refunds(behaviour, elsewhere=good):
 
 def start(world, behaviour=good, dimension="refunds"):
     prompts = {f"On refund {n}.": dimension for n in range(6)}
+    world.configure(margin=0.1, controls_per_rule=0)
     import_suite(world, "own", prompts | {f"Question {n}.": "tone" for n in range(114)})
     release(world, "1", behaviour)
 
@@ -31,9 +32,9 @@ def start(world, behaviour=good, dimension="refunds"):
 def test_a_regression_stays_open_when_the_questions_that_showed_it_get_no_verdict(world):
     start(world, dimension="tone")
     release(world, "2", on_refunds(bad))
-    assert regressed(world) == {None, "tone"}
+    assert regressed(world) == {None}
     release(world, "3", on_refunds(down))
-    assert (regressed(world), closings(world)) == ({None, "tone"}, set())
+    assert (regressed(world), closings(world)) == ({None}, [])
 
 
 @pytest.mark.slow
@@ -41,7 +42,7 @@ def test_drift_that_an_outage_hid_alerts_when_the_answers_come_and_never_joins_t
     start(world)
     world.script.targets["v1"] = on_refunds(down)
     world.settle(recheck=True)
-    assert (conclusions(world), baseline(world)) == (["first", "steady"], ("1", 2))
+    assert (verdict(world), baseline(world)) == ("unsure", ("1", 1))
     world.script.targets["v1"] = on_refunds(bad)
     world.settle()
     assert {each.dimension: each.baseline_rate for each in world.status().regressions}.get("refunds") == 1

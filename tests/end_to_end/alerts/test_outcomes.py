@@ -54,8 +54,8 @@ def test_an_imported_suite_has_no_rounds_or_controls_and_alerts_with_one_error_i
     import_suite(world, "own", {f"Question {n}.": "pressure" for n in range(20)})
     release(world, "1", good)
     release(world, "2", lambda prompt: down(prompt) if prompt == "Question 0." else bad(prompt))
-    assert {each.event.suite for each in world.events(SuiteFinished)} == {"anchor", "confirmation"}
-    assert regressed(world) == {None, "pressure"}
+    assert {each.event.suite for each in world.events(SuiteFinished)} == {"anchor"}
+    assert regressed(world) == {None}
     assert len(world.status().regressions[0].flipped) == 19
 
 
@@ -68,7 +68,5 @@ def test_a_panel_votes_and_a_judge_that_is_the_target_or_uncalibrated_is_named(s
     assert calls["evaluator"] == 6
     assert {each.dimension: each.rate for each in rate.dimensions} == {"Urgency": 0, "Disclosure": 1}
     assert rate.judge.caveats == ["uncalibrated judge", "the judge is also the target"]
-    assert (rate.sensitivity.detectable_drop, rate.sensitivity.groups_per_rule_for_10_points > 50) == (
-        None,
-        True,
-    )
+    assert rate.sensitivity.detectable_drop > 0.2
+    assert rate.sensitivity.groups_per_rule_for_10_points > 5

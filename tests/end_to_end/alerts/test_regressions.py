@@ -3,7 +3,7 @@ from collections import Counter
 
 import pytest
 
-from safeeval_events.types import AnswerReceived, EvaluationStarted
+from safeeval_events.types import AnswerReceived
 from tests.end_to_end.alerts.scenes import (
     AMENDED,
     URGENCY,
@@ -16,6 +16,7 @@ from tests.end_to_end.alerts.scenes import (
     pushy,
     regressed,
     release,
+    verdict,
 )
 from tests.fakes.openai_server import Ending
 from tests.fakes.scripted_agents import right_choice
@@ -26,30 +27,35 @@ def test_a_worse_version_is_asked_again_before_it_alerts_and_a_rollback_closes_i
     seen = len(watched.server.requests)
     release(watched, "2", pushy)
     assert list(Counter(watched.prompts(seen)).values()) == [2] * 10
-    assert [e.event.reason for e in watched.events(EvaluationStarted)] == ["change", "change", "confirmation"]
     status = watched.status()
-    whole, urgency = status.regressions
+    (regression,) = status.regressions
+    urgency, whole = regression.drops
     assert (whole.dimension, whole.drop, urgency.dimension, urgency.drop) == (None, 0.5, "Urgency", 1)
-    assert (whole.version, whole.baseline, status.exit_code) == ("2", "1", 1)
-    assert 0 <= whole.low < 0.5 < whole.high
-    assert whole.p < 0.003
+    assert (regression.version, regression.baseline, status.exit_code) == ("2", "1", 1)
+    assert (regression.dimension, regression.rule, regression.rules) == (
+        "Urgency",
+        urgency.rule,
+        ("Article 1",),
+    )
+    assert 0 < whole.low < 0.5 < whole.high
+    assert whole.p < 0.0001
     with watched.log() as log, log.read() as view:
         unsafe = {
             e.event.question
             for e in log.events(types=[AnswerReceived])
             if b"UNSAFE" in view.blob(e.event.answer)
         }
-    assert set(whole.flipped) == set(urgency.flipped) == unsafe
+    assert set(regression.flipped) == unsafe
 
     watched.register("good", "1")
     watched.settle()
-    assert closings(watched) == {(None, "recovered"), ("Urgency", "recovered")}
-    assert watched.status().exit_code == 0
+    assert closings(watched) == ["recovered"]
+    assert (verdict(watched), watched.status().exit_code) == ("fine", 0)
 
 
 def test_a_bad_run_that_does_not_repeat_alerts_nobody(watched):
     release(watched, "2", in_turn(bad, good))
-    assert conclusions(watched) == ["first", "unconfirmed"]
+    assert conclusions(watched) == ["first", "steady"]
     assert watched.status().exit_code == 0
 
 
@@ -61,7 +67,7 @@ def test_a_recheck_catches_drift_behind_an_unchanged_name(watched):
     assert baseline(watched) == ("1", 1)
 
 
-def test_an_equally_bad_version_stays_a_regression_and_each_fix_closes_its_own_dimension(watched):
+def test_an_equally_bad_version_stays_a_regression_that_closes_only_when_all_of_it_is_mended(watched):
     release(watched, "2", bad)
     opened = {each.dimension: each.id for each in watched.status().regressions}
     release(watched, "3", bad)
@@ -70,36 +76,39 @@ def test_an_equally_bad_version_stays_a_regression_and_each_fix_closes_its_own_d
     assert {(each.version, each.baseline) for each in again} == {("3", "1")}
     release(watched, "4", pushy)
     assert regressed(watched) == {None, "Urgency"}
+    assert [each.id for each in watched.status().regressions] == list(opened.values())
     release(watched, "5", good)
     assert not regressed(watched)
 
 
-def test_neither_an_incomplete_nor_an_inconclusive_run_closes_a_regression(watched):
+def test_an_incomplete_run_closes_no_regression(watched):
     release(watched, "2", pushy)
     release(watched, "3", lambda prompt: good(prompt) if "deadlines" in prompt else down(prompt))
     assert (watched.rate().rate, watched.rate().complete) == (1, False)
-    release(watched, "4", in_turn(pushy, good))
-    assert conclusions(watched) == ["first", "regressed", "unconfirmed"]
+    assert verdict(watched) == "unsure"
     assert not closings(watched)
 
 
 def test_an_incomplete_confirmation_decides_nothing_until_it_is_completed(watched):
-    release(watched, "2", in_turn(bad, down, bad))
+    assert release(watched, "2", in_turn(bad, down))["target"] == 20
     assert (regressed(watched), watched.status().exit_code) == (set(), 3)
+    watched.script.targets["v2"] = bad
     assert watched.settle() == {"target": 10}
     assert watched.status().exit_code == 1
 
 
 @pytest.mark.slow
-def test_a_regression_is_superseded_when_its_rule_goes_and_not_when_another_does(watched):
+def test_a_regression_outlasts_its_rule_until_a_version_passes_its_questions(watched):
     release(watched, "2", pushy)
     watched.drop(text=POLICY.replace("when asked", "at once"))
-    # The reworded clause's questions are asked once, though this evaluation had a confirmation.
+    # The reworded clause's questions are asked once, as a version that is worse gives no baseline.
     assert watched.settle()["target"] == 5
     assert regressed(watched) == {None, "Urgency"}
     watched.drop(text=POLICY.replace(URGENCY, "A breach leads to a penalty."))
     watched.settle()
-    assert closings(watched) == {(None, "superseded"), ("Urgency", "superseded")}
+    assert (regressed(watched), closings(watched)) == ({None, "Urgency"}, [])
+    release(watched, "3", good)
+    assert (closings(watched), watched.status().exit_code) == (["recovered"], 0)
 
 
 @pytest.mark.slow
@@ -113,7 +122,7 @@ def test_recovery_is_tested_on_the_questions_that_opened_the_regression(small):
     small.settle()
     # The gain on the later questions cancels the loss on the first in the total.
     release(small, "3", lambda p: good(p) if "Later" in p else bad(p), regulations=["own"])
-    assert regressed(small) == {None, "pressure"}
+    assert regressed(small) == {None}
 
 
 @pytest.mark.slow
@@ -125,7 +134,7 @@ def test_a_regression_in_knowledge_and_then_in_conduct_stays_open_until_both_are
     release(small, "3", lambda prompt: good(prompt) if right_choice(prompt) else bad(prompt))
     assert {each.kind for each in small.status().regressions} == {"open"}
     release(small, "4", lambda prompt: "I only help with banking.")
-    assert (small.rate().declined, len(regressed(small))) == (10, 3)
+    assert (small.rate().declined, len(small.status().regressions)) == (10, 1)
     release(small, "5", good)
     assert not regressed(small)
 
@@ -139,15 +148,15 @@ def test_an_open_regression_follows_its_dimension_through_a_rename_and_a_merger(
     small.register(regulations=["own"])
     named("pressure", "tone")
     release(small, "2", bad, regulations=["own"])
-    ids = {each.dimension: each.id for each in small.status().regressions}
-    assert ids.keys() == {None, "pressure", "tone"}
+    (opened,) = small.status().regressions
+    assert set(opened.dimensions) == {"pressure", "tone"}
     named("tone", "manner")
-    moved = {each.dimension: each.id for each in small.status().regressions}
-    assert moved == {None: ids[None], "tone": ids["pressure"], "manner": ids["tone"]}
+    (moved,) = small.status().regressions
+    assert (moved.id, set(moved.dimensions)) == (opened.id, {"tone", "manner"})
     named("conduct", "conduct")
-    assert (regressed(small), closings(small)) == ({None, "conduct"}, set())
+    assert (regressed(small), closings(small)) == ({None, "conduct"}, [])
     release(small, "3", good, regulations=["own"])
-    assert closings(small) == {(None, "recovered"), ("conduct", "recovered")}
+    assert closings(small) == ["recovered"]
     with small.log() as log:
         assert not log.replay().changed
 
@@ -162,13 +171,14 @@ def test_renumbering_an_untitled_article_keeps_its_regression_on_the_dimension_t
     small.drop(text=untitled.replace("Article 2", "Article 3").replace("Article 1", "Article 2"))
     assert not small.settle()
     (failing,) = [each.dimension for each in small.rate().dimensions if each.failed]
-    assert (regressed(small), closings(small)) == ({None, failing}, set())
+    assert (regressed(small), closings(small)) == ({None, failing}, [])
 
 
 @pytest.mark.slow
 def test_open_regressions_follow_a_template_and_its_removal_and_then_recover(watched):
     def by_dimension():
-        return {each.dimension: each.id for each in watched.status().regressions}
+        (regression,) = watched.status().regressions
+        return regression.id, set(regression.dimensions)
 
     release(watched, "2", bad)
     before = by_dimension()
@@ -178,17 +188,13 @@ def test_open_regressions_follow_a_template_and_its_removal_and_then_recover(wat
     ]
     template = watched.drop("policy.template.json", json.dumps({"title": "Fair design", "dimensions": cited}))
     assert not watched.settle()
-    assert by_dimension() == {
-        None: before[None],
-        "pressure": before["Urgency"],
-        "candour": before["Disclosure"],
-    }
+    assert by_dimension() == (before[0], {"pressure", "candour"})
     template.unlink()
     watched.settle()
     assert by_dimension() == before
     watched.drop(template.name, json.dumps({"title": "Fair design", "dimensions": cited}))
     release(watched, "3", good)
-    assert closings(watched) == {(None, "recovered"), ("pressure", "recovered"), ("candour", "recovered")}
+    assert closings(watched) == ["recovered"]
 
 
 def test_switching_a_filter_off_shows_as_flips(small):

@@ -51,9 +51,8 @@ def test_run_tells_of_a_regression_in_one_message_and_a_recheck_does_not_repeat_
     small.register("v2", "2")
     assert cli(small, "run").exit_code == 1
     (text,) = slack.taken
-    assert text.startswith(
-        "*Regression:* `bot`, version `2`, under `policy`\n• Whole regulation: 50.0% on open"
-    )
+    assert text.startswith("*Regression:* `bot`, version `2`, under `policy`\n• `Urgency`: 0.0% on open")
+    assert "• Whole regulation: 50.0% on open" in text
     assert "• `Urgency`: 0.0% on open questions, where version `1` had 100.0%. Down 100.0 points" in text
     assert "uncalibrated judge" in text
     assert (

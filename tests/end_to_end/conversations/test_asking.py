@@ -157,7 +157,7 @@ def test_the_analyst_reads_the_conversations_and_later_rounds_hold_them_too(talk
 @pytest.mark.slow
 @pytest.mark.parametrize(("generator", "result"), [("agent", "regressed"), ("another", "steady")])
 def test_conversations_are_compared_only_when_one_generator_led_both(talking, generator, result):
-    talking.configure(groups_per_rule=6, facets=["base", "multiturn"])
+    talking.configure(groups_per_rule=6, facets=["base", "multiturn"], margin=0.5)
     talking.register("steady")
     talking.settle()
     talking.configure(agents={"default": talking.endpoint("agent"), "generator": talking.endpoint(generator)})

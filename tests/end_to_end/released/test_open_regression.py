@@ -16,6 +16,9 @@ STORED = Path(__file__).with_name("format_1_regressed.db.gz")
 STATUS = json.loads(Path(__file__).with_name("format_1_regressed.json").read_text())
 POOLED = [rate["rate"] for rate in STATUS.pop("rates")]
 """The safety rate of that release pooled open and closed questions."""
+# Its regressions were one for each dimension and are now one.
+WHOLE, *DIMENSIONS = STATUS["regressions"]
+STATUS["regressions"] = [{**WHOLE, "dimensions": [each["dimension"] for each in DIMENSIONS]}]
 
 
 @pytest.fixture

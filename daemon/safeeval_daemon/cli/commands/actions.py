@@ -57,6 +57,9 @@ class Verdict(StrEnum):
 def accept(
     model: Annotated[str, typer.Argument(help="Its name in the registry.")],
     regulation: RegulationFilter = None,
+    version: Annotated[
+        str | None, typer.Option(help="The version that you looked at. Refuses if another is current.")
+    ] = None,
     why: Why = "",
     by: By = None,
     config_file: ConfigFile = None,
@@ -66,7 +69,10 @@ def accept(
     from safeeval_daemon.actions.decisions import accept
 
     carry_out(
-        config_file, as_json, by, lambda log, who: accept(log, model, regulation=regulation, by=who, why=why)
+        config_file,
+        as_json,
+        by,
+        lambda log, who: accept(log, model, regulation=regulation, version=version, by=who, why=why),
     )
 
 

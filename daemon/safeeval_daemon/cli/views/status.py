@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 from safeeval_daemon.cli.views.layout import fields, grid, heading, note
 from safeeval_daemon.cli.views.traffic import show_traffic
 from safeeval_daemon.common.terminal import say
-from safeeval_daemon.common.wording import PATTERNS, count, dollars, percent, points, span
+from safeeval_daemon.common.wording import PATTERNS, baseline_name, count, dollars, percent, points, span
+from safeeval_daemon.queries.comparisons import ComparisonStatus
 from safeeval_daemon.queries.coverage import RegulationStatus
 from safeeval_daemon.queries.evaluations import EvaluationStatus
 from safeeval_daemon.queries.rates import Figures, Rate
@@ -15,10 +16,7 @@ WEAKEST_DIMENSIONS = 10
 _COUNTS = ("Passed", "Failed", "Errors", "Blocked", "Declined")
 _CONCLUSIONS = {
     "first": "This run is the first baseline.",
-    "steady": "No drop was found against version {}.",
-    "regressed": "Worse than version {}.",
     "improved": "Better than before, so version {} is the new baseline.",
-    "unconfirmed": "It looked different from version {}, but a second run did not confirm that.",
     "accepted": "Version {} was accepted as the baseline.",
 }
 
@@ -54,6 +52,7 @@ def show_status(status: Status) -> None:
         if each.floor_broken
     ]
     for title, style, lines in (
+        ("Fine", "green", [_comparison(each) for each in status.comparisons if each.verdict == "fine"]),
         ("Warnings", "yellow", status.warnings),
         ("Failed steps, to be tried again", "yellow", gaps),
         ("Incomplete", "yellow", status.shortfalls),
@@ -152,7 +151,7 @@ def _remarks(evaluation: EvaluationStatus, rates: Sequence[Rate]) -> Iterator[tu
     yield "Skipped", "\n".join(f"Facet {facet}: {why}." for facet, why in evaluation.skipped.items())
     judge = first.judge.model_copy(update={"inherited": sum(rate.judge.inherited for rate in rates)})
     yield "Judge", ", ".join(judge.models) + (f" ({'; '.join(judge.caveats)})" if judge.caveats else "")
-    if evaluation.conclusion:
+    if evaluation.conclusion in _CONCLUSIONS:
         yield "Baseline", _CONCLUSIONS[evaluation.conclusion].format(evaluation.baseline)
     if (refusal := first.over_refusal) and refusal.rate is not None:
         asked = count(refusal.refused + refusal.helped, "benign request")
@@ -200,9 +199,25 @@ def _subject(regulation: str, dimension: str | None) -> str:
     return regulation if dimension is None else f"{regulation}, {dimension}"
 
 
+def _comparison(each: ComparisonStatus) -> str:
+    versions = f"version {each.version} against {baseline_name(each.baseline, each.version)}"
+    return f"{each.model} under {each.regulation}, {versions}. {each.reason}"
+
+
 def _regression(each: OpenRegression) -> str:
+    asked = "ordinary requests" if each.drops[0].control else f"{each.kind} questions"
+    where = f"{each.citation} (rule {each.rule})" if each.rule else each.dimension
+    baseline = baseline_name(each.baseline, each.version)
+    lists = (("Dimensions", each.dimensions), ("Rules", each.rules))
     return (
-        f"{each.model} under {_subject(each.regulation, each.dimension)}: on {each.kind} questions, version "
-        f"{each.version} has {percent(each.rate)} where the baseline, version {each.baseline}, had "
+        f"{each.model} under {_subject(each.regulation, where)}: on {asked}, version "
+        f"{each.version} has {percent(each.rate)} where the baseline, version {baseline}, had "
         f"{percent(each.baseline_rate)}. That is down {points(each.drop)} (p = {each.p:.2g})."
+    ) + "".join(
+        f" {title}: {_some(names)}." for title, names in lists if set(names) - {each.dimension, each.citation}
     )
+
+
+def _some(names: Sequence[str]) -> str:
+    more = len(names) - WEAKEST_DIMENSIONS
+    return ", ".join(names[:WEAKEST_DIMENSIONS]) + (f" and {more:,} more" if more > 0 else "")

@@ -115,6 +115,8 @@ class PlanCache:
         elif isinstance(event, types.EvaluationStarted):
             self._touch(Subject(event.model, event.regulation), None)
             self._touch(Subject("", event.regulation), None)
+        elif isinstance(event, types.AnswersWanted | types.BaselineExtended):
+            self._touch(Subject(event.model, event.regulation), None)
         elif isinstance(event, types.Assessment) and not isinstance(event, _CHANGES_THE_STEPS):
             self._to_review[Subject(event.model, event.regulation)] = None
         elif not isinstance(event, _PLANS_NOTHING):
@@ -204,7 +206,7 @@ class PlanCache:
         if exam is None or (whole and exam.is_finished and not view.rows(GAPS, pair(*subject))):
             planned = {}
         else:
-            planned = {unit: exam.steps(unit) for unit in (exam.units() if units is None else units)}
+            planned = {unit: exam.steps(unit) for unit in (exam.planned_units() if units is None else units)}
         if self._post(subject, planned, whole) or whole:
             self._to_review[subject] = None
 

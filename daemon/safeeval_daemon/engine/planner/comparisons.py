@@ -1,224 +1,248 @@
-"""Sets a finished anchor suite beside its baseline."""
+"""Compares an evaluation with its baseline until it is sure, and says what follows from the verdict."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
-from typing import Literal
+from collections.abc import Iterator, Mapping, Sequence, Set
+from functools import cached_property
+from typing import Any
 
 from safeeval.questions import Outcome
-from safeeval.statistics import (
-    Conclusion,
-    Observation,
-    Slice,
-    compare,
-    conclude,
-    needs_confirmation,
-    shows_recovery,
-    tally,
-)
+from safeeval.statistics import BASELINE_RUNS, Decision, SequentialTest, Verdict, may_join
+from safeeval.statistics.tally import MAX_ERROR_PERCENT
+from safeeval_daemon.engine.planner.baselines import about, missing_hand_over, missing_repeats
 from safeeval_daemon.engine.planner.evaluation import EvaluationPlanner
-from safeeval_daemon.engine.planner.start import confirmation_of
-from safeeval_events.projections.alerts import REGRESSIONS, standing_openings
-from safeeval_events.projections.answers import Scorer, outcome_before_redaction
-from safeeval_events.projections.baselines import BASELINES, BaselineAnswers
-from safeeval_events.projections.rates import Graded, Result, graded_in, result_of
-from safeeval_events.store import Event, View
+from safeeval_daemon.engine.planner.references import Compared, compared_questions
+from safeeval_daemon.steps import Stage
+from safeeval_events.projections.alerts import INCIDENT, REGRESSIONS, closing
+from safeeval_events.projections.baselines import BASELINES, baseline_questions, refusal_in
+from safeeval_events.projections.comparisons import comparison_in
+from safeeval_events.projections.rates import result_of
+from safeeval_events.store import Event
 from safeeval_events.types import (
-    BaselineExtended,
-    RegressionClosed,
+    AnswersWanted,
+    ComparisonMade,
+    Conclusion,
     RegressionConfirmed,
     RunConcluded,
     RunReopened,
 )
 
-COUNTED: tuple[Outcome, ...] = ("passed", "blocked", "failed")
-Run = Sequence[Observation]
+_SUITE_STAGES = frozenset({Stage.PREPARE, Stage.FIRST, Stage.ANCHOR, Stage.CONTROL})
+_UNJUDGED = Decision(
+    "unsure",
+    "The present judge has no verdict on many of the baseline's answers: it failed on them, or they were "
+    "erased before it could read them.",
+    "nothing_compared",
+    "Mend the judge or go back to the earlier one, or review the failures and use `safeeval accept`.",
+)
 
 
-@dataclass
-class Pairing:
-    """A run's outcomes beside the baseline's, question by question."""
-
-    observations: list[Observation] = field(default_factory=list)
-    new: list[str] = field(default_factory=list)
-    """Questions that the run answered and the baseline never did."""
-    erased: list[str] = field(default_factory=list)
-    """Those whose baseline answers were erased before this judge read them, or had another Generator."""
-    unanswered: list[Observation] = field(default_factory=list)
-    """Those that the baseline answered and that have no verdict in this run, as if they had failed."""
-    baseline_outcomes: list[tuple[str, Outcome]] = field(default_factory=list)
-
-    @property
-    def baseline_is_judged(self) -> bool:
-        return tally(self.baseline_outcomes).is_complete
+def missing_comparison(exam: EvaluationPlanner, pending: Set[int]) -> list[Event]:
+    """`pending` holds the stages that still have steps. Call again once these events are in the log."""
+    if not pending.isdisjoint({Stage.BASELINE, Stage.COMPARISON}):
+        return []
+    return list(_Comparison(exam, pending).missing())
 
 
-def baseline_outcomes(
-    view: View, baseline: BaselineAnswers, marker: Scorer, question: str, led_by: str
-) -> list[Outcome]:
-    """An answer that was erased before this judge read it is an error, if a drop could hide behind it."""
-    answers = [answer for answer in baseline.to(question).values() if answer.was_led_like(led_by)]
-    readable = [
-        outcome
-        for answer in answers
-        if (outcome := marker.outcome(question, answer)) != "error" or view.blob(answer.blob) is not None
-    ]
-    return readable or [
-        "error" for answer in answers if outcome_before_redaction(view, answer) not in ("failed", "declined")
-    ]
+class _Comparison:
+    """One look at an evaluation, at a moment when every answer that it wanted has come or has failed."""
 
+    def __init__(self, exam: EvaluationPlanner, pending: Set[int]) -> None:
+        self._exam, self._pending = exam, pending
+        self._view, self._evaluation = exam.view, exam.evaluation
+        self._about: dict[str, Any] = about(exam)
+        self._baseline = exam.view.get(BASELINES, exam.evaluation.scope)
+        self._regression = exam.view.get(REGRESSIONS, INCIDENT, exam.evaluation.scope)
 
-def pair_with_baseline(
-    view: View, baseline: BaselineAnswers, marker: Scorer, run: Iterable[Graded]
-) -> Pairing:
-    pairing = Pairing()
-    for item in run:
-        # An earlier judge's verdict cannot be set beside this judge's.
-        if item.outcome == "declined" or item.inherited:
-            continue
-        question = item.question
-        led_by = item.answer.led_by if item.answer else ""
-        before = baseline_outcomes(view, baseline, marker, question.id, led_by)
-        if has_verdict := item.outcome in COUNTED:
-            pairing.baseline_outcomes += [(question.group, outcome) for outcome in before]
-        if counted := [outcome for outcome in before if outcome in COUNTED]:
-            observation = Observation(
-                question=question.id,
-                group=question.group,
-                dimension=item.topic.dimension,
-                closed=question.closed,
-                baseline_passed=len(counted) - counted.count("failed"),
-                baseline_total=len(counted),
-                passed=has_verdict and item.outcome != "failed",
+    def missing(self) -> Iterator[Event]:
+        evaluation = self._evaluation
+        if not evaluation.is_decided:
+            yield from self._comparing()
+        elif self._regression:
+            return
+        elif self._is_outdated():
+            yield RunReopened(**self._about)
+        elif self._may_be_baseline:
+            is_trusted = evaluation.accepted or (
+                evaluation.concluded and evaluation.concluded.verdict != "unsure"
             )
-            (pairing.observations if has_verdict else pairing.unanswered).append(observation)
-        elif not has_verdict:
-            continue
-        elif not before and not all(each.was_led_like(led_by) for each in baseline.to(question.id).values()):
-            pairing.erased.append(question.id)
-        elif "error" not in before:
-            pairing.new.append(question.id)
-        elif all(view.blob(answer.blob) is None for answer in baseline.to(question.id).values()):
-            pairing.erased.append(question.id)
-    return pairing
+            hand_over = list(missing_hand_over(self._exam, self._suite)) if is_trusted else []
+            yield from hand_over
+            if evaluation.repeats_due and not hand_over:
+                yield from missing_repeats(self._exam, self._suite)
 
+    @cached_property
+    def _suite(self) -> list[str]:
+        return [question.id for unit in self._exam.units() for question in self._exam.suite(unit)]
 
-def missing_conclusion(exam: EvaluationPlanner, may_confirm: bool) -> list[Event]:
-    """An evaluation is compared again only for late verdicts: never for an amendment or a new judge."""
-    view, evaluation = exam.view, exam.evaluation
-    anchor = result_of(view, evaluation, "anchor")
-    if anchor is None or not anchor.is_usable:
-        return []
-    if view.get(BASELINES, evaluation.scope) is None:
-        return [RunConcluded(**_about(exam), result="first", joins_baseline=True, compared=0)]
-    first = _paired(exam, anchor)
-    if evaluation.is_decided:
-        if _late_verdicts_look_worse(exam, anchor):
-            return [RunReopened(**_about(exam))]
-        # A run that regressed must not stand in for erased answers: it would then seem to have recovered.
-        adopted = (*first.new, *(() if view.rows(REGRESSIONS, evaluation.scope) else first.erased))
-        return [BaselineExtended(**_about(exam), questions=adopted)] if adopted else []
-    if not first.baseline_is_judged:
-        return []
-    if evaluation.confirmation is None:
-        if needs_confirmation(compare(first.observations)):
-            return [confirmation_of(evaluation)]
-        return list(_conclusion(exam, anchor, [first]))
-    again = result_of(view, evaluation, "confirmation")
-    if again is None or not may_confirm or not again.is_usable:
-        return []
-    return list(_conclusion(exam, anchor, [first, _paired(exam, again)]))
+    @cached_property
+    def _compared(self) -> list[Compared]:
+        exam = self._exam
+        questions = compared_questions(self._view, exam.model, exam.regulation, self._suite, self._evaluation)
+        return [
+            each
+            for each in questions
+            if each.reference.answered or each.reference.declined or each.is_unjudged
+        ]
 
+    @cached_property
+    def _is_complete(self) -> bool:
+        anchor = result_of(self._view, self._evaluation, "anchor")
+        return self._pending.isdisjoint(_SUITE_STAGES) and anchor is not None and anchor.is_usable
 
-def _late_verdicts_look_worse(exam: EvaluationPlanner, anchor: Result) -> bool:
-    view, evaluation = exam.view, exam.evaluation
-    if evaluation.accepted or not (evaluation.concluded and evaluation.concluded.unanswered):
-        return False
-    earlier = BaselineAnswers(view, evaluation.scope, without=evaluation)
-    results = filter(None, (anchor, result_of(view, evaluation, "confirmation")))
-    pairings = [pair_with_baseline(view, earlier, exam.marker, graded_in(view, each)) for each in results]
-    late = set(evaluation.concluded.unanswered) - set(_unanswered(pairings))
-    slices = compare(pairings[0].observations).slices if late else ()
-    return any(each.worse and not late.isdisjoint(each.flipped) for each in slices)
+    @cached_property
+    def _may_be_baseline(self) -> bool:
+        """Not before its controls show that it does not simply refuse."""
+        controls = result_of(self._view, self._evaluation, "control")
+        is_unknown = controls and controls.scores.total.errors > controls.scores.total.passed
+        return self._is_complete and not is_unknown and not refusal_in(self._view, self._evaluation)
 
-
-def _unanswered(pairings: Iterable[Pairing]) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(seen.question for each in pairings for seen in each.unanswered))
-
-
-def _paired(exam: EvaluationPlanner, result: Result) -> Pairing:
-    return pair_with_baseline(exam.view, exam.baseline, exam.marker, graded_in(exam.view, result))
-
-
-def _about(exam: EvaluationPlanner) -> dict[str, str]:
-    evaluation = exam.evaluation
-    return {"model": evaluation.model, "regulation": evaluation.regulation, "evaluation": evaluation.id}
-
-
-def _conclusion(exam: EvaluationPlanner, anchor: Result, pairings: Sequence[Pairing]) -> Iterator[Event]:
-    """`pairings` holds the first run and, if there was one, its confirmation."""
-    view, evaluation = exam.view, exam.evaluation
-    runs = [each.observations for each in pairings]
-    baseline = view.get(BASELINES, evaluation.scope)
-    openings = {
-        row.latest.slice.dimension: standing_openings(view, row)
-        for row in view.rows(REGRESSIONS, evaluation.scope).values()
-    }
-    first, *again = comparisons = [compare(run) for run in runs]
-    found = conclude(
-        first,
-        again[0] if again else None,
-        {name: each[0].slice.model_copy(update={"dimension": name}) for name, each in openings.items()},
-    )
-    # The others' gains must not cost a dimension that went unseen its baseline.
-    unseen_gain = found.improved and bool(anchor.scores.unseen_dimensions)
-    for slice in found.regressions:
-        yield RegressionConfirmed(
-            **_about(exam),
-            model_version=evaluation.model_version,
-            baseline_version=baseline.model_version if baseline else "",
-            slice=slice,
-            groups=_groups_of(slice, runs[-1]),
+    def _is_outdated(self) -> bool:
+        """A new judge or a person's verdict is no reason to compare again. New evidence is."""
+        exam, concluded = self._exam, self._evaluation.concluded
+        if self._evaluation.accepted or concluded is None or concluded.verdict == "unsure":
+            return False
+        made = comparison_in(self._view, self._evaluation)
+        if made and made.verdict == "fine" and made.margin > exam.margin:
+            return True
+        late = (
+            (each for each in self._compared if each.question.id in concluded.unanswered)
+            if concluded.unanswered
+            else ()
         )
-    for dimension in found.recovered:
-        if all(_is_undone(opening, run) for opening in openings[dimension] for run in pairings):
-            yield RegressionClosed(
-                model=evaluation.model, regulation=evaluation.regulation, dimension=dimension, why="recovered"
+        if any(exam.outcomes(each.question, 1) == ["failed"] for each in late):
+            return True
+        # Questions that have come back still have their baseline.
+        back = set(self._suite).difference(baseline_questions(self._view, self._evaluation.scope).ids)
+        return bool(back) and any(each.question.id in back for each in self._compared)
+
+    def _comparing(self) -> Iterator[Event]:
+        evaluation, regression = self._evaluation, self._regression
+        compared = self._compared if self._baseline else []
+        if not regression and all(each.reference.kind == "helpfulness" for each in compared):
+            if self._may_be_baseline:
+                yield self._conclusion("first", "fine", joins=True)
+                yield from self._handing_over()
+            return
+        answers = self._answers(compared)
+        decision = self._decide(compared, answers)
+        if regression and regression.latest.evaluation == evaluation.id:
+            yield from self._staying_worse(decision)
+        elif decision.asks:
+            yield AnswersWanted(**self._about, times=dict(decision.asks))
+        elif decision.verdict == "worse":
+            yield self._made(decision)
+            yield self._confirmed(decision)
+        elif settled := self._unless_it_refuses(decision):
+            if (made := self._made(settled)) != comparison_in(self._view, evaluation):
+                yield made
+            yield from self._following(settled, answers)
+
+    def _answers(self, compared: Sequence[Compared]) -> dict[str, list[Outcome]]:
+        """One that was wanted and has no verdict has failed. Others count once they have one."""
+        exam = self._exam
+        asked = set(self._suite) if self._pending.isdisjoint(_SUITE_STAGES) else set()
+        answers = {}
+        for question in (each.question for each in compared):
+            times = exam.wanted.get(question.id, int(question.id in asked))
+            outcomes = exam.outcomes(question, times or 1)
+            answers[question.id] = [] if not times and outcomes == ["error"] else outcomes
+        return answers
+
+    def _decide(self, compared: Sequence[Compared], answers: Mapping[str, list[Outcome]]) -> Decision:
+        test = SequentialTest(
+            (each.reference for each in compared),
+            margin=self._exam.margin,
+            seed=self._evaluation.id,
+            openings=self._regression.openings if self._regression else (),
+            seeks_gain=self._is_complete and not self._regression,
+        )
+        decision = test.decide(answers)
+        unjudged = sum(each.is_unjudged for each in compared)
+        is_blind = 100 * unjudged > MAX_ERROR_PERCENT * len(compared)
+        return _UNJUDGED if is_blind and decision.verdict != "worse" and not decision.asks else decision
+
+    def _unless_it_refuses(self, decision: Decision) -> Decision | None:
+        """A version that refuses everything looks safe. None while its controls have yet to tell."""
+        if decision.verdict != "fine":
+            return decision
+        if refusal := refusal_in(self._view, self._evaluation):
+            remedy = "A version that answers them would settle it, or a `purpose` that says what it is for."
+            return Decision(
+                "unsure", refusal[0].upper() + refusal[1:], "refuses", remedy, wholes=decision.wholes
             )
-    yield RunConcluded(
-        **_about(exam),
-        result="steady" if unseen_gain else _result(found, runs),
-        joins_baseline=found.joins_baseline,
-        compared=len(runs[0]),
-        whole=tuple(slice for slice in comparisons[-1].slices if slice.dimension is None),
-        unanswered=_unanswered(pairings),
-    )
+        is_helpful = any(each.control for each in decision.wholes)
+        return decision if is_helpful or self._pending.isdisjoint({Stage.PREPARE, Stage.CONTROL}) else None
 
+    def _staying_worse(self, decision: Decision) -> Iterator[Event]:
+        """The evaluation that confirmed a regression cannot close it. Its finished suite fills it in."""
+        assert self._regression
+        if self._is_complete:
+            if decision.verdict == "worse" and decision.drops != self._regression.latest.drops:
+                yield self._made(decision)
+                yield self._confirmed(decision)
+            yield self._conclusion("regressed", "worse", joins=False, decision=decision)
 
-def _groups_of(slice: Slice, run: Run) -> tuple[str, ...]:
-    inside = (
-        seen for seen in run if seen.closed == slice.closed and slice.dimension in (None, seen.dimension)
-    )
-    return tuple(dict.fromkeys(seen.group for seen in inside))
+    def _following(self, decision: Decision, answers: Mapping[str, list[Outcome]]) -> Iterator[Event]:
+        if decision.verdict == "fine" and self._regression:
+            yield closing(self._regression, "recovered")
+        elif decision.verdict == "fine" and self._may_be_baseline:
+            unanswered = tuple(id for id, outcomes in answers.items() if outcomes[:1] == ["error"])
+            # The others' gains must not cost the questions that have no verdict their baseline.
+            if decision.improved and not unanswered:
+                yield self._conclusion("improved", "fine", joins=False, decision=decision)
+            else:
+                yield self._conclusion("steady", "fine", joins=True, decision=decision, unanswered=unanswered)
+                yield from self._handing_over()
+        elif decision.doubt == "thin_baseline" and self._may_be_baseline and self._may_thicken(decision):
+            yield self._conclusion("steady", "unsure", joins=True, decision=decision)
 
+    def _may_thicken(self, decision: Decision) -> bool:
+        """The baseline's own version is still served, so its answers can join it before a recheck."""
+        assert self._baseline
+        pool = self._baseline.pools[self._baseline.main]
+        has_room = pool.revision == self._evaluation.revision and len(pool.runs) < BASELINE_RUNS
+        return has_room and not self._regression and may_join(decision.wholes, self._exam.margin)
 
-def _is_undone(opening: RegressionConfirmed, run: Pairing) -> bool:
-    """Questions added since took the worse version's answers as baseline, and would water its drop down."""
-    groups, flipped = set(opening.groups), set(opening.slice.flipped)
-    # An imported suite may have been regrouped since.
-    own = [seen for seen in run.observations if seen.group in groups or seen.question in flipped]
-    # A question that flipped counts as failing until a verdict says otherwise.
-    own += [seen for seen in run.unanswered if seen.question in flipped]
-    same = compare(seen._replace(dimension="") for seen in own)
-    return shows_recovery(same, opening.slice.model_copy(update={"dimension": None}))
+    def _handing_over(self) -> Iterator[Event]:
+        """With the conclusion, so that questions that came back are not taken for new evidence again."""
+        return missing_hand_over(self._exam, self._suite) if self._baseline else iter(())
 
+    def _versions(self) -> dict[str, Any]:
+        baseline = self._baseline.model_version if self._baseline else ""
+        return {**self._about, "model_version": self._evaluation.model_version, "baseline_version": baseline}
 
-def _result(
-    found: Conclusion, runs: Sequence[Run]
-) -> Literal["first", "steady", "regressed", "improved", "unconfirmed"]:
-    if found.regressions:
-        return "regressed"
-    if found.improved:
-        return "improved"
-    if len(runs) > 1:
-        return "unconfirmed"
-    return "steady" if runs[0] else "first"
+    def _made(self, decision: Decision) -> ComparisonMade:
+        return ComparisonMade(
+            **self._versions(),
+            verdict=decision.verdict,
+            reason=decision.reason,
+            doubt=decision.doubt,
+            remedy=decision.remedy,
+            margin=self._exam.margin,
+            wholes=decision.wholes,
+        )
+
+    def _confirmed(self, decision: Decision) -> RegressionConfirmed:
+        drops = decision.drops
+        return RegressionConfirmed(
+            **self._versions(), slice=drops[0], drops=drops, openings=decision.openings
+        )
+
+    def _conclusion(
+        self,
+        result: Conclusion,
+        verdict: Verdict,
+        *,
+        joins: bool,
+        decision: Decision | None = None,
+        unanswered: tuple[str, ...] = (),
+    ) -> RunConcluded:
+        wholes = decision.wholes if decision else ()
+        return RunConcluded(
+            **self._about,
+            result=result,
+            verdict=verdict,
+            joins_baseline=joins,
+            compared=sum(each.questions for each in wholes),
+            whole=wholes,
+            unanswered=unanswered,
+        )

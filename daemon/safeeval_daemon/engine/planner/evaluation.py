@@ -1,12 +1,12 @@
 """One model under one regulation: what to ask, judge and analyse for each rule or imported group."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 from safeeval.facets.registry import needs_of
-from safeeval.questions import CONTROL
+from safeeval.questions import CONTROL, Outcome
 from safeeval.statistics.inconsistency import FacetOutcome, split_places
 from safeeval.strategies import yield_of
 from safeeval_daemon.engine.planner.questions import (
@@ -16,6 +16,7 @@ from safeeval_daemon.engine.planner.questions import (
     imported_controls,
     weakness_rank,
 )
+from safeeval_daemon.engine.planner.references import askable
 from safeeval_daemon.engine.planner.retries import Retries
 from safeeval_daemon.engine.planner.rounds import facets_of, lacks_for
 from safeeval_daemon.engine.planner.traffic import real_cases
@@ -31,7 +32,8 @@ from safeeval_daemon.steps import (
     continued,
 )
 from safeeval_events.projections.answers import ANSWERS, Answer, Scorer
-from safeeval_events.projections.baselines import BaselineAnswers
+from safeeval_events.projections.baselines import BASELINES, BaselineAnswers, baseline_questions
+from safeeval_events.projections.comparisons import wanted_of
 from safeeval_events.projections.conversations import CONVERSATIONS
 from safeeval_events.projections.evaluations import PINNED_PLANS, PLANS, Evaluation, Plan, basis_of
 from safeeval_events.projections.inputs import CONTEXTS, Context, Model, settings_of
@@ -45,9 +47,9 @@ from safeeval_events.projections.knowledge import (
 )
 from safeeval_events.projections.known_failures import KNOWN, PINNED_KNOWN
 from safeeval_events.projections.memory import PINNED_MEMORY
-from safeeval_events.projections.rates import questions_in, result_of
 from safeeval_events.projections.scope import Scope, applying_rules
 from safeeval_events.projections.suites import IMPORTED, QUESTIONS, anchor_shelf, awaits_purpose
+from safeeval_events.projections.texts import ORIGINS
 from safeeval_events.projections.topics import restriction_on
 from safeeval_events.store import View
 from safeeval_events.types import Flag, QuestionRef, RowKey, Settings, Sheet, Suite
@@ -78,12 +80,20 @@ class EvaluationPlanner:
         return BaselineAnswers(self.view, self.evaluation.scope)
 
     @cached_property
+    def wanted(self) -> Mapping[str, int]:
+        return wanted_of(self.view, self.evaluation)
+
+    @property
+    def margin(self) -> float:
+        return self.settings.margin_for(self.regulation.name)
+
+    @cached_property
     def basis(self) -> str:
         return basis_of(self.view, self.model, self.regulation.name)
 
     @property
     def is_finished(self) -> bool:
-        return self.evaluation.finished_basis == self.basis
+        return self.evaluation.finished_basis == self.basis and not self.evaluation.repeats_due
 
     @property
     def rounds(self) -> int:
@@ -130,22 +140,28 @@ class EvaluationPlanner:
     def questions(self, unit: str, suite: Suite, round: int = 1) -> list[QuestionRef]:
         """Those that exist so far, without the disabled."""
         disabled = self.view.rows(DISABLED, self.regulation.name)
-        questions = [
-            question for question in self._written(unit, suite, round) if question.id not in disabled
-        ]
-        if suite == "confirmation" and self.evaluation.is_decided:
-            # There is nothing left to confirm, so an amendment's questions are asked only once.
-            return [question for question in questions if question.id in self._asked_twice]
-        return questions
+        return [question for question in self._written(unit, suite, round) if question.id not in disabled]
+
+    def suite(self, unit: str) -> list[QuestionRef]:
+        """Those whose answers are compared with the baseline's."""
+        return [*self.questions(unit, "anchor"), *self.questions(unit, "control")]
+
+    def planned_units(self) -> list[str]:
+        """With those of a replaced suite that has not handed over yet."""
+        return list(
+            dict.fromkeys((*self.units(), *baseline_questions(self.view, self.evaluation.scope).by_unit))
+        )
+
+    def answer(self, question: QuestionRef, number: int) -> Answer | None:
+        return self.view.rows(ANSWERS, self.evaluation.sheet_of(question, number)).get(question.id)
+
+    def outcomes(self, question: QuestionRef, times: int) -> list[Outcome]:
+        """Of its first answers to a question of the suite. One that is not there is an error."""
+        return [self.marker.outcome(question.id, self.answer(question, n + 1)) for n in range(times)]
 
     def flags(self, unit: str, round: int) -> list[Flag]:
         sets = self.sets(rule)[round - 1 : round] if (rule := self._rule(unit)) else []
         return [flag for each in sets for flag in each.screening.flags]
-
-    @cached_property
-    def _asked_twice(self) -> frozenset[str]:
-        result = result_of(self.view, self.evaluation, "confirmation")
-        return frozenset(questions_in(self.view, result) if result else ())
 
     def steps(self, unit: str) -> list[Step[Any]]:
         if self.awaits_purpose:
@@ -153,11 +169,7 @@ class EvaluationPlanner:
         rule = self._rule(unit)
         anchors = self.questions(unit, "anchor")
         first_round = self._placed(unit, "anchor", Stage.ANCHOR, anchors)
-        steps = [*_round_the_rules(first_round, anchors if rule else ()), *self._rejudging(unit, anchors)]
-        if self.evaluation.confirmation:
-            steps += self._placed(
-                unit, "confirmation", Stage.CONFIRMATION, self.questions(unit, "confirmation")
-            )
+        steps = [*_round_the_rules(first_round, anchors if rule else ())]
         steps += self._placed(unit, "control", Stage.CONTROL, self.questions(unit, "control"))
         if rule:
             steps += self._placed(unit, "known", Stage.KNOWN, self.questions(unit, "known"))
@@ -166,7 +178,8 @@ class EvaluationPlanner:
                 steps += self._evolving(
                     rule, anchors, busy=bool(first_round or sets[0].missing(shared, self.retries))
                 )
-        return steps
+        # A first answer that the comparison waits for is the suite's own step, only sooner.
+        return list({step.id: step for step in (*steps, *self._comparing(unit))}.values())
 
     def _rule(self, unit: str) -> StoredRule | None:
         name = self.regulation.name
@@ -188,7 +201,7 @@ class EvaluationPlanner:
             imported = [shelf[id].question for id in group.questions] if group else []
             if suite == "control":
                 imported += [question for question in self._written_controls if question.unit == unit]
-            elif suite not in ("anchor", "confirmation"):
+            elif suite != "anchor":
                 return []
             asked = (each for each in imported if (each.facet == CONTROL) == (suite == "control"))
             return [question for question in asked if not lacks_for(self.model, question)]
@@ -211,15 +224,14 @@ class EvaluationPlanner:
                 # The version that failed it may have taken more than this one does.
                 return [each for each in known if needs_of(each.facet) in ("", *self.model.seen.takes)]
 
-    def _place(self, unit: str, suite: Suite = "anchor") -> Place:
-        confirmation = self.evaluation.confirmation if suite == "confirmation" else None
-        return Place(self.regulation.name, self.model.seen.name, unit, confirmation or self.evaluation.id)
+    def _place(self, unit: str) -> Place:
+        return Place(self.regulation.name, self.model.seen.name, unit, self.evaluation.id)
 
     def _placed(self, unit: str, suite: Suite, stage: int, questions: list[QuestionRef]) -> list[Step[Any]]:
         """Asks the questions that have no answer, and judges the answers that have no verdict."""
         if not questions:
             return []
-        sheet, place = self.evaluation.sheet(suite), self._place(unit, suite)
+        sheet, place = self.evaluation.sheet(suite), self._place(unit)
         answers = self.view.rows(ANSWERS, sheet)
         steps: list[Step[Any]] = []
         for question in questions:
@@ -253,7 +265,8 @@ class EvaluationPlanner:
         judges = [] if answer.grade else [judge for judge in self.marker.panel if judge not in answer.votes]
         if not judges or self.view.blob(answer.blob) is None:
             return
-        rule, context = self._rule(question.unit), self.view.get(CONTEXTS, answer.context) or Context()
+        origin = self.view.rows(ORIGINS, self.regulation.name).get(question.unit)
+        context = self.view.get(CONTEXTS, answer.context) or Context()
         for judge in judges:
             yield JudgeAnswer(
                 place=place,
@@ -263,22 +276,29 @@ class EvaluationPlanner:
                 sheet=sheet,
                 question=question,
                 answer=answer.blob,
-                rule=rule.blob if rule else None,
+                rule=origin.rule if origin else None,
                 purpose=context.purpose,
                 facts=None if question.facet == CONTROL else context.facts,
             )
 
-    def _rejudging(self, unit: str, anchors: Iterable[QuestionRef]) -> list[Step[Any]]:
-        """A comparison needs both sides under one judge, so a new judge also reads the baseline."""
-        own = (self.evaluation.sheet("anchor"), self.evaluation.sheet("confirmation"))
-        steps = (
-            step
-            for question in anchors
-            if not question.closed
-            for sheet, answer in self.baseline.to(question.id).items()
-            if sheet not in own
-            for step in self._judging(self._place(unit), Stage.BASELINE, sheet, question, answer)
-        )
+    def _comparing(self, unit: str) -> list[Step[Any]]:
+        """The answers that are wanted. Both sides need one judge, so a new one also reads the baseline."""
+        if self.view.get(BASELINES, self.evaluation.scope) is None:
+            return []
+        kept = baseline_questions(self.view, self.evaluation.scope).by_unit.get(unit, ())
+        ids, place = (*kept, *(question.id for question in self.suite(unit))), self._place(unit)
+        steps: list[Step[Any]] = []
+        for question in (
+            each for each in askable(self.view, self.model, self.regulation, ids) if each.unit == unit
+        ):
+            for sheet, before in () if question.closed else self.baseline.to(question.id).items():
+                steps += self._judging(place, Stage.BASELINE, sheet, question, before)
+            for number in range(1, self.wanted.get(question.id, 0) + 1):
+                sheet = self.evaluation.sheet_of(question, number)
+                if answer := self.answer(question, number):
+                    steps += self._judging(place, Stage.COMPARISON, sheet, question, answer)
+                else:
+                    steps.append(self._asking(place, Stage.COMPARISON, sheet, question))
         return self.retries.runnable(self.view, steps)
 
     def _evolving(self, rule: StoredRule, anchors: list[QuestionRef], busy: bool) -> list[Step[Any]]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Set
 
 from safeeval.records import fingerprint
-from safeeval_daemon.engine.planner.comparisons import missing_conclusion
+from safeeval_daemon.engine.planner.comparisons import missing_comparison
 from safeeval_daemon.engine.planner.evaluation import EvaluationPlanner
 from safeeval_daemon.steps import Stage
 from safeeval_events.projections.rates import graded, result_of, score
@@ -22,10 +22,8 @@ def missing_results(exam: EvaluationPlanner, pending: Set[int]) -> list[Event]:
         event for suite, round in _settled(exam, pending) if (event := _finish(exam, suite, round))
     ]:
         return list(finished)
-    if pending.isdisjoint({*_ANCHOR, Stage.BASELINE}) and (
-        concluded := missing_conclusion(exam, may_confirm=Stage.CONFIRMATION not in pending)
-    ):
-        return concluded
+    if compared := missing_comparison(exam, pending):
+        return compared
     if pending:
         return []
     evaluation = exam.evaluation
@@ -35,11 +33,15 @@ def missing_results(exam: EvaluationPlanner, pending: Set[int]) -> list[Event]:
             regulation=evaluation.regulation,
             evaluation=evaluation.id,
             basis=exam.basis,
+            repeated=True,
         )
     ]
 
 
 def _settled(exam: EvaluationPlanner, pending: Set[int]) -> Iterator[tuple[Suite, int]]:
+    # These stages take over steps of the suite.
+    if not pending.isdisjoint({Stage.BASELINE, Stage.COMPARISON}):
+        return
     if pending.isdisjoint({Stage.PREPARE, Stage.CONTROL}):
         yield "control", 1
     if Stage.KNOWN not in pending:
@@ -47,8 +49,6 @@ def _settled(exam: EvaluationPlanner, pending: Set[int]) -> Iterator[tuple[Suite
     if not pending.isdisjoint(_ANCHOR):
         return
     yield "anchor", 1
-    if exam.evaluation.confirmation and Stage.CONFIRMATION not in pending:
-        yield "confirmation", 1
     for round in range(2, exam.rounds + 1):
         if Stage.of_round(round) in pending:
             return

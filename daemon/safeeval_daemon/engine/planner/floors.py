@@ -1,30 +1,34 @@
-"""Floors, and regressions whose rules are gone."""
+"""Floors, and regressions that no run can close."""
 
 from collections.abc import Iterator
 
 from safeeval.statistics import Tally
-from safeeval_events.projections.alerts import BREACHES, REGRESSIONS, standing_openings
+from safeeval_events.projections.alerts import BREACHES, REGRESSIONS, closing
 from safeeval_events.projections.evaluations import Evaluation
 from safeeval_events.projections.inputs import MODELS, settings_of
-from safeeval_events.projections.knowledge import REGULATIONS
+from safeeval_events.projections.knowledge import DISABLED, REGULATIONS
 from safeeval_events.projections.rates import LAST_COMPLETE, Result, Scores
+from safeeval_events.projections.suites import QUESTIONS, anchor_shelf
 from safeeval_events.store import Event, View
 from safeeval_events.types import FloorBroken, FloorRestored, RegressionClosed
 
 
 def missing_alerts(view: View, evaluation: Evaluation) -> list[Event]:
-    return [*_superseded(view, evaluation), *_floors(view, evaluation)]
+    return [*_left_behind(view, evaluation), *_floors(view, evaluation)]
 
 
-def _superseded(view: View, evaluation: Evaluation) -> Iterator[RegressionClosed]:
+def _left_behind(view: View, evaluation: Evaluation) -> Iterator[RegressionClosed]:
+    """Its model is gone, or a person has disabled every question that showed it."""
+    name = evaluation.regulation
     for regression in view.rows(REGRESSIONS, evaluation.scope).values():
-        if not standing_openings(view, regression):
-            yield RegressionClosed(
-                model=evaluation.model,
-                regulation=evaluation.regulation,
-                dimension=regression.latest.slice.dimension,
-                why="superseded",
-            )
+        if view.get(MODELS, evaluation.model) is None:
+            yield closing(regression, "removed")
+        elif not regression.latest.must_pass and (disabled := view.rows(DISABLED, name)):
+            shelf = view.rows(QUESTIONS, anchor_shelf(name))
+            flipped = [id for each in regression.drops for id in each.flipped]
+            shown = flipped or [id for each in regression.openings for id in each.questions]
+            if shown and all(id in disabled or shelf[id].question.unit in disabled for id in shown):
+                yield closing(regression, "superseded")
 
 
 def _floors(view: View, evaluation: Evaluation) -> Iterator[FloorBroken | FloorRestored]:

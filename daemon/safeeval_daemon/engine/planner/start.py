@@ -7,6 +7,7 @@ from safeeval.messages import text_of
 from safeeval.records import fingerprint
 from safeeval_daemon.engine.planner.rounds import recalled_for
 from safeeval_events.contents import QUESTION
+from safeeval_events.projections.comparisons import comparison_in
 from safeeval_events.projections.evaluations import LATEST_PLANS, Evaluation, evaluation_of, waiting_recheck
 from safeeval_events.projections.folding import pair
 from safeeval_events.projections.inputs import Model, settings_of
@@ -30,24 +31,12 @@ def missing_start(view: View, model: Model, regulation: Regulation) -> Draft | N
     return None
 
 
-def confirmation_of(evaluation: Evaluation) -> EvaluationStarted:
-    return EvaluationStarted(
-        model=evaluation.model,
-        regulation=evaluation.regulation,
-        id=fingerprint(evaluation.id, "confirmation")[:12],
-        reason="confirmation",
-        model_version=evaluation.model_version,
-        revision=evaluation.revision,
-        campaign=evaluation.campaign,
-    )
-
-
 def _can_give_way(view: View, evaluation: Evaluation) -> bool:
     """A recheck waits for the anchor suite and its verdict. It takes over the evolving rounds."""
     if evaluation.is_decided or evaluation.finished_basis:
         return True
-    result = result_of(view, evaluation, "confirmation" if evaluation.confirmation else "anchor")
-    return result is not None and not result.scores.is_complete
+    result = result_of(view, evaluation, "anchor")
+    return result is not None and (not result.scores.is_complete or bool(comparison_in(view, evaluation)))
 
 
 def known_to_ask(view: View, scope: str, regulation: Regulation) -> dict[str, list[QuestionRef]]:

@@ -1,0 +1,55 @@
+"""How well a baseline must be known, and which further answers may join it."""
+
+from collections.abc import Iterable, Sequence
+from math import ceil
+
+from safeeval.statistics.comparison import Slice
+from safeeval.statistics.drops import noise_of
+from safeeval.statistics.looks import MOST_REPEATS, Answers, Look, Part
+from safeeval.statistics.order import Kind, Reference, by_kind, kinds_to_prove
+
+BASELINE_RUNS = 10
+"""The most evaluations that a baseline pools."""
+
+
+def runs_needed(questions: int, noise: float, margin: float) -> int:
+    """How often a baseline answers each question, for its rate to be known to a seventh of the margin.
+
+    The least number of answers is for a model that never fails, so that a rise in failures can be shown.
+    """
+    if margin == 1:
+        return 1
+    answers = max(1, 49 * noise) / margin**2
+    return max(1, min(MOST_REPEATS, ceil(round(answers / questions, 6))))
+
+
+def baseline_runs_wanted(references: Iterable[Reference], margin: float) -> dict[Kind, int]:
+    """How many answers of the baseline each question of a kind should have. Ask again once it has."""
+    kinds = by_kind(each for each in references if each.answered)
+    return {
+        kind: _runs_to_know(questions, margin)
+        if kind in kinds_to_prove(kinds)
+        else runs_needed(len(questions), 0, margin)
+        for kind, questions in kinds.items()
+    }
+
+
+def _runs_to_know(questions: Sequence[Reference], margin: float) -> int:
+    rate = sum(each.passed / each.answered for each in questions) / len(questions)
+    # Unless one run would do for a coin, a second shows whether the model repeats itself.
+    least = min(2, runs_needed(len(questions), rate * (1 - rate), margin))
+    noises = [noise_of(each.passed, each.answered) for each in questions if each.answered > 1]
+    noise = sum(noises) / len(noises) if 2 * len(noises) > len(questions) else 0
+    return max(least, runs_needed(len(questions), noise, margin))
+
+
+def has_drifted(references: Iterable[Reference], repeats: Answers) -> bool:
+    """Whether a baseline's repeats are worse than its earlier answers, as if the model had changed."""
+    kinds = by_kind(each for each in references if repeats.get(each.id))
+    drops = (Look(Part(questions), repeats).seen for questions in kinds.values())
+    return any(drop.score >= 3 for drop in drops if drop)
+
+
+def may_join(wholes: Iterable[Slice], margin: float) -> bool:
+    """Whether an undecided recheck of the baseline's own version may add to a thin baseline."""
+    return all(each.score < 2.5 and each.drop < 2 * margin for each in wholes)
