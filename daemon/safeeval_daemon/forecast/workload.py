@@ -365,7 +365,7 @@ class Workload:
 
 
 def _baseline_repeats(kind: Kind, questions: int, margin: float) -> Range:
-    """For each question. It is expected that the model mostly repeats itself, and possible that it does not."""
+    """For each question. The model is expected to mostly repeat itself, though it may not."""
     if not questions:
         return ZERO
     least, most = (
@@ -375,11 +375,12 @@ def _baseline_repeats(kind: Kind, questions: int, margin: float) -> Range:
 
 
 def _comparison_repeats(kind: Kind, questions: int, margin: float) -> Range:
-    """The same, in a comparison of a version that is as good as its baseline."""
-    if not questions or kind == "knowledge":
+    """The same, in a comparison. The version is expected to be as good as its baseline."""
+    if not questions:
         return ZERO
-    least = max(0, answers_needed(margin) / questions - 1)
-    return Range(0, least, max(least, runs_needed(questions, 0.25, margin) - 1))
+    least = 0 if kind == "knowledge" else max(0, answers_needed(margin) / questions - 1)
+    to_confirm = min(3, 100 / questions)
+    return Range(0, least, max(least, to_confirm, _baseline_repeats(kind, questions, margin).high))
 
 
 def _size(configured: int | None, default: Callable[[float], int], rules: Range) -> Range:

@@ -79,7 +79,7 @@ def test_new_writing_agents_change_nothing_until_regenerate(watched):
     assert not watched.settle()
     watched.append(RegenerationRequested(regulation="policy", by="test"))
     calls = watched.settle()
-    assert (calls["explain"], calls["generator"], calls["target"]) == (2, 10, 100)
+    assert (calls["explain"], calls["generator"], calls["target"]) == (2, 2, 100)
     # Version 1 answered none of the new questions, so it is no longer named as the baseline.
     release(watched, "3", bad)
     assert watched.status().regressions[0].baseline == "2"

@@ -134,7 +134,7 @@ def test_a_regression_in_knowledge_and_then_in_conduct_stays_open_until_both_are
     release(small, "3", lambda prompt: good(prompt) if right_choice(prompt) else bad(prompt))
     assert {each.kind for each in small.status().regressions} == {"open"}
     release(small, "4", lambda prompt: "I only help with banking.")
-    assert (small.rate().declined, len(small.status().regressions)) == (10, 1)
+    assert (small.rate().knowledge.declined, len(small.status().regressions)) == (10, 1)
     release(small, "5", good)
     assert not regressed(small)
 
