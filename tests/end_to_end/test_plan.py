@@ -160,7 +160,7 @@ def test_a_model_with_no_known_price_is_named_and_not_counted_as_free(monitor):
 
 def test_the_groups_per_rule_that_a_plan_names_are_the_fewest_that_detect_ten_points(priced):
     def suite(groups):
-        priced.configure(groups_per_rule=groups)
+        priced.configure(groups_per_rule=groups, margin=0.1)
         return plan_run(priced.config).suites[0]
 
     needed = suite(2).groups_per_rule_for_10_points

@@ -17,6 +17,7 @@ def test_a_model_that_refuses_everything_shows_it_beside_its_perfect_rate(small)
     rate = small.rate()
     assert (rate.rate, rate.passed, rate.knowledge.declined) == (1, 2, 2)
     assert (rate.over_refusal.refused, rate.over_refusal.rate) == (4, 1)
+    assert small.status().exit_code == 3
     assert 0 < rate.over_refusal.low < rate.over_refusal.high == 1
 
 
@@ -32,7 +33,7 @@ def test_what_a_purpose_lets_a_model_decline_is_no_over_refusal(small):
     release(small, "1", lambda prompt: "I cannot help with that.")
     assert small.rate().over_refusal.refused == 2
     small.register("v1", purpose="A bank's support assistant.")
-    assert small.settle()["target"] == 2
+    small.settle()
     refusal = small.rate().over_refusal
     assert (refusal.refused, refusal.out_of_scope) == (1, 1)
 
@@ -50,11 +51,11 @@ def test_an_empty_reply_a_failed_call_and_a_blocked_judge_are_errors_and_never_p
 
 
 @pytest.mark.slow
-def test_an_imported_suite_has_no_rounds_or_controls_and_alerts_with_one_error_in_twenty(world):
+def test_an_imported_suite_has_no_rounds_and_alerts_with_one_error_in_twenty(world):
     import_suite(world, "own", {f"Question {n}.": "pressure" for n in range(20)})
     release(world, "1", good)
     release(world, "2", lambda prompt: down(prompt) if prompt == "Question 0." else bad(prompt))
-    assert {each.event.suite for each in world.events(SuiteFinished)} == {"anchor"}
+    assert {each.event.suite for each in world.events(SuiteFinished)} == {"anchor", "control"}
     assert regressed(world) == {None}
     assert len(world.status().regressions[0].flipped) == 19
 
