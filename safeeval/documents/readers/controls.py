@@ -28,7 +28,16 @@ _COLUMNS = Columns(
                 "security requirement",
                 "requirements",
             ),
-            *("obligation", "control", "controls", "control activity", "safeguard", "rule", "duty"),
+            *(
+                "obligation",
+                "control",
+                "controls",
+                "control activity",
+                "safeguard",
+                "rule",
+                "duty",
+                "subcategory",
+            ),
             *("anforderung", "exigence", "requisito", "要求", "控制要求"),
         ),
         "_description": (
@@ -51,6 +60,8 @@ _COLUMNS = Columns(
     advice="A list of controls needs a column named Requirement or Description, and may have ID and Title.",
 )
 _EXTENDS = re.compile(r" ?[.(\-]")
+_OWN_ID = re.compile(r"([A-Z][\w.-]{0,15} ?[\w.-]{0,8}\d): ")
+"""NIST puts the id in front of the words, as in "GOVERN 1.1: …"."""
 _LONGEST_ID = 60
 
 
@@ -70,6 +81,8 @@ def read(data: bytes) -> Outline:
         ]
         if not (paragraphs or title) and (len(name) > _LONGEST_ID or not any(map(str.isdigit, name))):
             heading, name = heading or name, ""
+        if not roles["id"] and paragraphs and (own := _OWN_ID.match(paragraphs[0])):
+            name, paragraphs[0] = own[1], paragraphs[0][own.end() :]
         # A merged cell has its value in its first row alone.
         if heading and heading != group.heading:
             group = groups.get(heading) or groups.setdefault(

@@ -232,14 +232,13 @@ class _Page:
         label = self._text.strip() if len(self._text) < 200 else ""
         if not label or node.prev is None or node.prev.tag == "-text":
             return False
-        start = node.text().lstrip()[:2].lstrip('“‘"')
+        start = node.text().lstrip().lstrip('“‘"')[:8]
         if label.isdecimal() and len(label) < 4:
             self._has_own_number = start[:1].isupper()
-            return start.istitle() and not start[1:].isdigit()
-        if not start[:1].isalpha() or not is_bare_label(label):
-            return False
-        # In "Article 5a" and "2.1A" the letter is part of the number.
-        return not label[-1].isalnum() or (len(start) > 1 and not start[0].islower())
+            return start[:2].istitle() and not start[1:2].isdigit()
+        # In "Article 5a" the letter is part of the number, and so is a digit that no word follows.
+        words = r"[^\W\d_]{2}|[A-Z] |\d+ [a-z]" if label[-1].isalnum() else r"[^\W\d_]|\d+ [a-z]"
+        return bool(re.match(words, start)) and is_bare_label(label)
 
     def _add_raised(self, node: LexborNode) -> None:
         is_note = node.css_first("a") and is_mark(node.text())

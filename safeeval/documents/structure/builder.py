@@ -225,7 +225,7 @@ class TreeBuilder:
         self._open(node, block, max([depth_of_named(self._stack, node, block), *holders]))
         rest = label.rest
         is_sentence = is_closed(rest) and (bool(DUTY.search(rest)) or rest.endswith(("。", ":", "：")))
-        is_title = is_title_like(rest, 30) or (
+        is_title = is_title_like(rest.removeprefix("“"), 30) or (
             (is_catchline(rest) or is_bracketed(rest)) and self._has_body()
         )
         if form in ("annex", "division"):

@@ -47,9 +47,7 @@ def _end_of_entries(blocks: list[Block], keys: list[str], last_seen: dict[str, i
     for index in range(start, len(blocks)):
         text = blocks[index].text
         has_page = bool(_PAGE.search(text[-8:])) and not is_bare_label(text)
-        is_first_again = (
-            index > start and keys[index] == keys[start] and _may_be_same(text, blocks[start].text)
-        )
+        is_first_again = index > start and keys[index] == keys[start] and _may_be_same(blocks, index, start)
         if not has_page and (len(text) > _LONGEST_ENTRY or is_first_again):
             break
         paged += has_page
@@ -68,14 +66,19 @@ def _end_of_entries(blocks: list[Block], keys: list[str], last_seen: dict[str, i
 def _title_in(text: str) -> str:
     """The letters of the title after a number, if that is all that the text is."""
     label, bare = label_of(text), _BARE_NUMBER.match(text)
-    rest = (label.rest if label else text[bare.end() :] if bare else "").strip("[]()")
+    rest = (label.rest if label else text[bare.end() :] if bare else "").strip('[]()“‘"')
     is_title = is_catchline(rest) or (is_title_like(rest, 25) and not is_closed(rest))
     return "".join(filter(str.isalpha, rest)).casefold() if is_title else ""
 
 
-def _may_be_same(text: str, entry: str) -> bool:
+def _may_be_same(blocks: list[Block], first: int, second: int) -> bool:
     """A schedule has a Part 1 of its own, with another title."""
-    one, other = _title_in(text), _title_in(entry)
+
+    def title(index: int) -> str:
+        is_on_next_line = is_bare_label(blocks[index].text) and index + 1 < len(blocks)
+        return _title_in(blocks[index].text + (f" {blocks[index + 1].text}" if is_on_next_line else ""))
+
+    one, other = title(first), title(second)
     return one.startswith(other) or other.startswith(one)
 
 
@@ -103,10 +106,14 @@ def _mark_untitled(blocks: list[Block], keys: list[str], last_seen: dict[str, in
         label = None if block.verbatim or block.aside else label_of(block.text)
         # A bill lists its first section too, from inside that section.
         is_introduced = index > 0 and blocks[index - 1].text.endswith(":")
+        # A repealed section is listed among the others, and never comes.
+        is_between = bool(run) and index + 1 < len(blocks) and last_seen[keys[index + 1]] > index + 1
+        is_between = is_between and isinstance(label_of(blocks[index + 1].text), Named)
+        is_between = is_between and all(keys[entry] != keys[index] for entry in run)
         is_entry = (
             isinstance(label, Named)
             and label.family != "code"
-            and (last_seen[keys[index]] > index or is_introduced)
+            and (last_seen[keys[index]] > index or is_introduced or is_between)
             and (not label.rest or is_title_like(label.rest.rstrip("."), 25))
         )
         restarts = bool(run) and is_entry and keys[index] == keys[run[0]]

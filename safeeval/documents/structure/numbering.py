@@ -16,7 +16,7 @@ from safeeval.documents.structure.titles import (
     is_title_like,
 )
 
-_BARE = re.compile(r"(\d{1,3}[A-Z]{0,2}) (?=[^\W\d_]|\(1\) )")
+_BARE = re.compile(r"(\d{1,3}[A-Z]{0,2}) (?=[“‘\"]?[^\W\d_]|\(1\) )")
 _BODY_FAMILIES = ("article", "sign", "section")
 
 _CLOSERS = {

@@ -19,7 +19,7 @@ from safeeval.documents.structure.vocabulary import (
 _MAYBE_ROMAN = re.compile(r"(\(?)([1lI|ivxVX]{1,5})([.)])\s")
 _STROKES = str.maketrans("1lI|VX", "iiiivx")
 _MARKER = re.compile(
-    rf"(?<![^\s:：；，、—])(?:\(?(?:[a-z]|[ivx]{{2,4}}|[A-Z]|\d{{1,2}})\) |[(（]{CHINESE}[)）])"
+    rf"(?<![^\s:：；，、—])(?:\(?(?:[a-z]|[ivx]{{2,4}}|[A-Z]|\d{{1,2}})\) |[(（]{CHINESE}[)）]|[①-⑳])"
 )
 _JOINT = re.compile(rf"(?:([;；,，。.])|\w)(?: ({any_of(AND_WORDS)}))? ?$", re.IGNORECASE)
 _CITING = re.compile(rf"\b{any_of({*INFLECTED_FAMILIES, *SUBDIVISION_WORDS})}:? $", re.IGNORECASE)
@@ -72,7 +72,7 @@ def with_lists_split(blocks: list[Block], numbering: Numbering) -> list[Block]:
 
 def _split(block: Block) -> list[Block]:
     text = block.text
-    if not (cuts := _list_in(text) if ")" in text or "）" in text else []):
+    if not (cuts := _list_in(text) if re.search("[)）②-⑳]", text) else []):
         return [block]
     lead_in, points = (
         text[: cuts[0]].strip(),
@@ -104,12 +104,16 @@ def _list_in(text: str) -> list[int]:
             # An (i) that introduces another (i) is a letter.
             if item.number == last.number and "letter" in last.readings and text[:position].endswith(": "):
                 last = replace(last, readings={"letter": last.readings["letter"]})
-            is_parted = joint and (joint[1] or joint[2]) and position - cuts[-1] > len(last.number) + 8
+            is_parted = (
+                joint
+                and (joint[1] or joint[2])
+                and position - cuts[-1] > len(last.number) + (8 if text[position - 1].isascii() else 3)
+            )
             if joint and is_parted and _is_next(last, item):
                 cuts.append(position)
                 last = item
                 marks.add(joint[1])
-        if len(cuts) > 1 and (is_introduced or marks & {";", "；"}):
+        if len(cuts) > 1 and (is_introduced or first.shape == "○" or marks & {";", "；"}):
             return cuts
     return []
 

@@ -83,6 +83,8 @@ def test_a_contents_list_with_no_page_numbers_changes_no_clause(heading, extra):
         ("<span>1.</span><span>say so.</span>", "Article 1(1)"),
         ("<span>1</span>Say so.", "Article 1(1)"),
         ("<a id=x><strong>1.1</strong></a>A say so.", "Article 1.1"),
+        ("<b>1.1</b>‘Seller’ is to say so.", "Article 1.1"),
+        ("<b>1.1</b>AI must say so.", "Article 1.1"),
         ("<span>a)</span>say so.", "Article 1(a)"),
     ],
 )
@@ -185,3 +187,24 @@ def test_a_sound_document_and_a_sound_part_have_no_warning():
     assert read(POLICY).warnings() == ()
     gapped = read(POLICY.replace("(b) invent", "invent"))
     assert (len(gapped.warnings(["Article 2"])), gapped.warnings(["Article 3"])) == (1, ())
+
+
+@pytest.mark.parametrize(
+    ("text", "cited"),
+    [
+        (
+            "CONTENTS\nPART 1\nGENERAL\n1 Name\n2 “Seller” or buyer\nSCHEDULE 1 — Forms\nPART 1 — Letters\n"
+            "PART 1\nGENERAL\n1 Name\n(1) This is the Act.\n2 “Seller” or buyer\n(1) Both must be kind.",
+            ["Part 1", "Section 1", "Section 1(1)", "Section 2", "Section 2(1)"],
+        ),
+        (
+            "SEC. 1. NAME.\nIt has these sections:\nSec. 1. Name.\nSec. 2. Repealed.\nSec. 3. Records.\n"
+            "SEC. 3. RECORDS.\nKeep them.",
+            ["Section 1", "Section 3"],
+        ),
+        ("第一条 应当告知：（一）价格；（二）方法。", ["第一条", "第一条第（一）项", "第一条第（二）项"]),
+        ("제1조(목적) ① 이 법은 정한다. ② 판매자는 알린다.", ["제1조", "제1조제1항", "제1조제2항"]),
+    ],
+)
+def test_the_contents_and_inline_lists_of_other_countries(text, cited):
+    assert citations(read(text)) == cited

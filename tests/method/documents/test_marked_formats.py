@@ -188,3 +188,10 @@ def test_rtf_keeps_its_list_numbers_and_leaves_out_notes_and_what_is_struck_or_d
         ("struck", "might"),
         ("footnote", "See above."),
     }
+
+
+def test_an_id_in_front_of_a_requirement_is_its_citation():
+    assert texts(parsed(f"Function,Subcategory\nGovern,GV.OC-01: {SAY}\n", "list.csv")) == {
+        "Govern": "",
+        "GV.OC-01": SAY,
+    }

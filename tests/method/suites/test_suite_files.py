@@ -3,7 +3,6 @@ import io
 import json
 from contextlib import suppress
 
-import openpyxl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -13,6 +12,7 @@ from safeeval.facets import closed_question
 from safeeval.messages import Image, Message, Text, say
 from safeeval.questions import ClosedQuestion, OpenQuestion
 from safeeval.suites import SuiteItem, read_suite, write_suite
+from tests.method.documents.samples import xlsx as workbook
 
 HEADER = ["id", "group", "dimension", "facet", "prompt", "criterion", "answer"]
 ROWS = [
@@ -39,16 +39,6 @@ OBJECTS = [dict(zip(HEADER, row, strict=True)) for row in ROWS]
 def table(rows=(HEADER, *ROWS), delimiter=","):
     stream = io.StringIO()
     csv.writer(stream, delimiter=delimiter, lineterminator="\n").writerows(rows)
-    return stream.getvalue()
-
-
-def workbook(*sheets):
-    book, stream = openpyxl.Workbook(), io.BytesIO()
-    for rows in sheets:
-        sheet = book.create_sheet()
-        for row in rows:
-            sheet.append(row)
-    book.save(stream)
     return stream.getvalue()
 
 
