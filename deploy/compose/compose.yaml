@@ -25,6 +25,7 @@ services:
       SAFEEVAL_PUBLIC_URL: http://${PUBLIC_HOST:-localhost}:9464
       # From .env or the shell. Add each variable that an `api_key_env` names.
       OPENAI_API_KEY:
+      ANTHROPIC_API_KEY:
       GEMINI_API_KEY:
     volumes:
       # The folder and not its files: an editor that saves by renaming would leave a mounted file behind.

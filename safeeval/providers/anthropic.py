@@ -77,7 +77,8 @@ class Anthropic(BaseProvider):
 
     def _body(self, request: Request, dialect: Dialect, cap: int) -> dict[str, Any]:
         endpoint, messages = self._endpoint, dialect.messages_of(request)
-        output: dict[str, Any] = {"effort": endpoint.reasoning_effort} if endpoint.reasoning_effort else {}
+        effort = endpoint.reasoning_effort
+        output: dict[str, Any] = {} if effort in (None, "none") else {"effort": effort}
         if request.output and dialect.typed_for(request) == "json_schema":
             output["format"] = {"type": "json_schema", "schema": for_claude(request.output.schema)}
         tools = [
@@ -90,6 +91,7 @@ class Anthropic(BaseProvider):
             "system": system_text(messages) or None,
             "messages": [_message(message) for message in messages if message.role != "system"],
             "output_config": output or None,
+            "thinking": {"type": "disabled"} if effort == "none" else None,
             "tools": tools or None,
             "metadata": {"user_id": AUDIT_USER},
         }
@@ -137,7 +139,7 @@ def _read(body: dict[str, Any], attempt: Attempt) -> Reply:
             "server" if stop else "malformed", f"The reply did not finish ({stop or 'no reason given'})."
         )
     calls = tuple(_read_call(block) for block in blocks if block.get("type") == "tool_use")
-    state = as_state("content", calls and blocks)
+    state = as_state("content", calls and [block for block in blocks if block.get("text") != ""])
     return Answered(text, reasoning, truncated=stop == "max_tokens", calls=calls, state=state)
 
 

@@ -2,8 +2,9 @@
 
 import asyncio
 import time
+from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from importlib import import_module
 from typing import Any
 
@@ -28,7 +29,16 @@ _LONGEST_CALL_ID = 4_096
 _CHARACTERS_PER_TOKEN = 3
 _LEAST_CAP = 1_024
 _REASONING_ROOM = 3_072
+_ENOUGH_REPLIES = 8
 _MAY_BE_BILLED = ("timeout", "malformed", "empty", "cut_off")
+
+
+@dataclass(slots=True)
+class _Seen:
+    """The replies of one kind so far, and the most tokens that any took."""
+
+    replies: int = 0
+    longest: int = 0
 
 
 class GuardedProvider:
@@ -40,14 +50,14 @@ class GuardedProvider:
         self._scrubber = Scrubber()
         self._backend: Backend | None = None
         self._loading = asyncio.Lock()
-        self._longest_replies: dict[str, int] = {}
+        self._seen: dict[str, _Seen] = defaultdict(_Seen)
         # Far beyond what the token cap allows: this stops a server that ignores it.
         self._longest_text = max(16 * endpoint.output_cap, _LONGEST_TEXT)
 
     async def complete(self, request: Request) -> Completion:
         kind = request.output.name if request.output else ""
-        longest = self._longest_replies.get(kind, 0)
-        attempt, started = Attempt(sized_cap(self._endpoint, request.expected_tokens, longest)), None
+        seen = self._seen[kind]
+        attempt, started = Attempt(_sized_cap(self._endpoint, request.expected_tokens, seen)), None
         reply: Reply
         try:
             if request.tools and self._endpoint.provider_type.takes_tools is False:
@@ -69,7 +79,8 @@ class GuardedProvider:
         written = attempt.usage.output_tokens if attempt.usage else 0
         # A reply that stops far short of the cap met another limit, such as the model's context.
         is_cut = isinstance(reply, Answered) and reply.truncated and not 0 < written < 0.9 * attempt.cap
-        self._longest_replies[kind] = max(self._longest_replies.get(kind, 0), written, is_cut * attempt.cap)
+        seen.replies += bool(written)
+        seen.longest = max(seen.longest, written, is_cut * attempt.cap)
         if is_cut and attempt.cap < self._endpoint.output_cap:
             reply = Failed(
                 "cut_off", f"The reply needs more than the {attempt.cap} tokens that it was given."
@@ -163,12 +174,13 @@ class GuardedProvider:
         return attempt.billed_usd if usd is None else usd
 
 
-def sized_cap(endpoint: Endpoint, expected: int | None, longest: int) -> int:
+def _sized_cap(endpoint: Endpoint, expected: int | None, seen: _Seen) -> int:
     """Vendors charge the cap to the limit per minute, so a generous one leaves room for few calls."""
     if expected is None or endpoint.max_tokens or endpoint.provider_type.is_application:
         return endpoint.output_cap
-    room = _REASONING_ROOM if reasons(endpoint.model, endpoint.reasoning_effort) else 0
-    return min(endpoint.output_cap, max(max(_LEAST_CAP, 3 * expected) + room, 2 * longest))
+    is_unknown = seen.replies < _ENOUGH_REPLIES and reasons(endpoint.model, endpoint.reasoning_effort)
+    room = _REASONING_ROOM if is_unknown else 0
+    return min(endpoint.output_cap, max(max(_LEAST_CAP, 3 * expected) + room, 2 * seen.longest))
 
 
 def check_ready(endpoint: Endpoint) -> None:

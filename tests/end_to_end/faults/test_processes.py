@@ -50,6 +50,8 @@ def test_sigterm_records_the_calls_that_end_in_time_and_abandons_one_that_hangs(
         await asyncio.sleep(1)
         return reply
 
+    # Under a USD limit the first call would go alone.
+    small.configure(budget={"usd_per_day": None, "usd_per_evaluation": None})
     stopping, witness = False, Witness(small)
     witness.interfere = lambda body, reply: hang_or_answer(body, reply) if body["model"] == "good" else reply
     daemon = small.start("serve")

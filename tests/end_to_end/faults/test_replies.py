@@ -146,6 +146,8 @@ async def test_a_failure_that_lands_after_a_new_version_leaves_no_gap(small):
             await asyncio.sleep(0.02)
         return error(400)
 
+    # Under a USD limit the first call would go alone.
+    small.configure(budget={"usd_per_day": None, "usd_per_evaluation": None})
     small.script.targets["old"] = late_failure
     small.configure(groups_per_rule=1)
     small.register("old")

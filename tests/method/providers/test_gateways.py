@@ -120,3 +120,10 @@ async def test_a_reply_is_never_cut_by_a_cap_that_was_only_a_guess_and_the_guess
 async def test_the_users_own_cap_stands_and_a_reasoning_model_gets_room(serve, settings, cap):
     completion = await serve(**settings).provider.complete(Request((say("user", "Hi"),), expected_tokens=100))
     assert completion.sent["max_tokens"] == cap
+
+
+async def test_the_room_for_reasoning_shrinks_to_what_the_model_has_needed(serve):
+    served = serve(writing(700), model="gpt-6-luna")
+    for _ in range(9):
+        await served.provider.complete(Request((say("user", "Hello?"),), expected_tokens=100))
+    assert [body["max_tokens"] for body in served.server.requests] == [4_096] * 8 + [1_400]

@@ -201,3 +201,8 @@ async def test_nothing_is_stored_at_openai_and_commentary_is_not_the_answer(serv
     completion = await serve({"output": output}, "responses", extra_body={"service_tier": "flex"}).ask()
     assert completion.reply == Answered("Yes.", "Let me see.")
     assert (completion.sent["store"], completion.sent["service_tier"]) == (False, "flex")
+
+
+async def test_no_effort_turns_claudes_thinking_off(serve):
+    sent = (await serve("Hi.", "anthropic", reasoning_effort="none").ask()).sent
+    assert (sent["thinking"], "output_config" in sent) == ({"type": "disabled"}, False)
