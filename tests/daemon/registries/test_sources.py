@@ -68,7 +68,8 @@ async def test_an_mlflow_alias_gives_the_version_and_fills_the_endpoint(serve, m
     found = await resolve(entry("bot-{version}", server.address + "/{version}/v1", mlflow=source))
     assert (found.version, found.endpoint().model) == ("7", "bot-7")
     assert found.endpoint().base_url == f"{server.address}/7/v1"
-    assert ModelEntry.model_validate_json(found.model_dump_json()) == found
+    assert ModelEntry.model_validate_json(found.model_dump_json()).model_dump() == found.model_dump()
+    assert found.at_version("8").model == "bot-8"
     [request] = server.requests
     assert request.path == "/mlflow/api/2.0/mlflow/registered-models/alias"
     assert dict(request.query) == {"name": "a&b c", "alias": "champion"}
