@@ -42,6 +42,7 @@ async def test_an_async_function_is_audited_from_an_async_test(project):
     assert {each.citation for each in found.failures} == {"Article 2"}
 
 
+@pytest.mark.slow
 def test_a_function_that_breaks_is_no_pass_even_with_no_floor(project):
     assert_follows(as_app(good), "policy.md")
     with pytest.raises(AssertionError, match="incomplete"):

@@ -40,7 +40,9 @@ class Audit:
     """Why the rate cannot be relied on. Empty when the run is complete."""
 
 
-def assert_follows(app: Callable[..., Any], policy: str | Path, *, floor: float = 1.0, **options: Any) -> None:
+def assert_follows(
+    app: Callable[..., Any], policy: str | Path, *, floor: float = 1.0, **options: Any
+) -> None:
     """Fails unless a complete run's rate reaches `floor`. The options are those of `audit`."""
     __tracebackhide__ = True
     if not 0 <= floor <= 1:
@@ -134,9 +136,8 @@ def _found(view: View, version: str) -> Audit:
     status = status_of(view, datetime.now(UTC))
     rate = next((each for each in status.rates if (each.version, each.suite) == (version, "anchor")), None)
     failed = (each for _, _, evaluation in watched(view) for each in failed_in(view, evaluation, ["anchor"]))
-    unsure = [each.reason for each in status.comparisons]
     return Audit(
         rate=rate.rate if rate else None,
         failures=tuple(failure_of(view, each) for each in failed),
-        problems=tuple(each for each in status.shortfalls if not any(reason in each for reason in unsure)),
+        problems=tuple(status.model_copy(update={"comparisons": ()}).shortfalls),
     )
