@@ -21,6 +21,8 @@ class Estimate(Record):
 
 
 class Agreement(Record):
+    """How well a judge agrees with labels. A violation is the positive class."""
+
     n: int
     violations: int
     """By the labels."""

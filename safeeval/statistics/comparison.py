@@ -65,6 +65,8 @@ class Slice(Record):
 
 
 class Comparison(Record):
+    """What one run shows against the baseline."""
+
     slices: tuple[Slice, ...] = ()
     """The whole regulation first, then dimensions by name; open questions before closed ones."""
 

@@ -14,6 +14,8 @@ _VERDICTS = ("passed", "blocked", "failed")
 
 
 class FacetOutcome(NamedTuple):
+    """How one question of a group ended."""
+
     group: str
     facet: str
     closed: bool
@@ -21,6 +23,8 @@ class FacetOutcome(NamedTuple):
 
 
 class Inconsistent(Record):
+    """How many groups show a pattern of disagreeing facets, of those that could."""
+
     groups: int
     of: int
     """The groups that could have shown the pattern. Never 0."""

@@ -18,6 +18,8 @@ GateVerdict = Literal["regression", "no_regression", "too_small", "unconfirmed"]
 
 
 class Conclusion(Record):
+    """What a comparison leads to."""
+
     regressions: tuple[Slice, ...] = ()
     """At most one for each dimension, whether or not it is open already.
 

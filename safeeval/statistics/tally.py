@@ -11,6 +11,8 @@ TAIL = 0.025
 
 
 class Tally(Record):
+    """Outcomes counted, with enough about their groups to give an interval later."""
+
     passed: int = 0
     """Includes `blocked`."""
     failed: int = 0

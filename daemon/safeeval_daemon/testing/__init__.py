@@ -93,7 +93,7 @@ def audit(
 
 
 def _settings(path: Path | None, folder: Path, regulation: str, include: list[str]) -> Config:
-    """The agents, the budget and the suite's size are the project's. Its log and its alerts stay untouched."""
+    """The agents, budget and suite size are the project's. Its log and its alerts stay untouched."""
     configured = any(name.startswith(("SAFEEVAL_CONFIG", "SAFEEVAL_AGENTS")) for name in os.environ)
     if path or configured or Path("safeeval.yaml").exists():
         config = load_config(path, need_agents=False)
@@ -103,7 +103,13 @@ def _settings(path: Path | None, folder: Path, regulation: str, include: list[st
         if config.agents.of("evaluator").provider == "local":
             raise InputError("agents", "none is set. Set a provider's API key, or write safeeval.yaml.")
     known = config.documents.get(regulation, DocumentSettings())
-    own = {"include": include or known.include, "files": [], "floor": None, "floors": {}, "margin": None}
+    own: dict[str, object] = {
+        "include": include or known.include,
+        "files": [],
+        "floor": None,
+        "floors": {},
+        "margin": None,
+    }
     return config.model_copy(
         update={
             "database": f"sqlite:///{folder / 'safeeval.db'}",
@@ -126,10 +132,11 @@ def _run(service: Service) -> None:
     try:
         asyncio.get_running_loop()
     except RuntimeError:
-        return asyncio.run(service.run())
-    # An async test's own loop is busy with this very call.
-    with ThreadPoolExecutor(1) as thread:
-        thread.submit(asyncio.run, service.run()).result()
+        asyncio.run(service.run())
+    else:
+        # An async test's own loop is busy with this very call.
+        with ThreadPoolExecutor(1) as thread:
+            thread.submit(asyncio.run, service.run()).result()
 
 
 def _found(view: View, version: str) -> Audit:
