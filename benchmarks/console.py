@@ -20,7 +20,7 @@ from safeeval.documents import READER_VERSION, read_document
 from safeeval.messages import say
 from safeeval.questions import OpenQuestion, Verdict
 from safeeval.rules import Rule, Triage
-from safeeval.statistics import Observation, Tally, compare
+from safeeval.statistics import Reference, Tally, slices_of
 from safeeval_daemon.config import Config, DocumentSettings
 from safeeval_daemon.inputs.regulations import clause_refs
 from safeeval_daemon.service.server import create_app
@@ -90,7 +90,8 @@ def run(number: int, blobs: Blobs) -> Iterator[Event]:
         **ABOUT, evaluation=id, suite="anchor", round=1, questions=tuple(QUESTIONS), tally=Tally()
     )
     if failing:
-        fall = compare(Observation(q, q, "", False, 1, 1, q not in failing) for q in QUESTIONS).slices[0]
+        before = [Reference(q, q, "safety", "", passed=1, answered=1) for q in QUESTIONS]
+        fall = slices_of(before, {q: ["failed" if q in failing else "passed"] for q in QUESTIONS})[0]
         yield types.RegressionConfirmed(
             **ABOUT, evaluation=id, model_version=str(number), baseline_version="0", slice=fall
         )

@@ -22,6 +22,7 @@ from safeeval_events.projections import (
     knowledge,
     known_failures,
     memory,
+    must_pass,
     rates,
     releases,
     research,
@@ -37,7 +38,7 @@ from safeeval_events.projections import (
 from safeeval_events.projections.folding import Fold
 from safeeval_events.store import BlobRef, Event, EventLog, Recorded, Schema, Tables
 
-PROJECTIONS_VERSION = 9
+PROJECTIONS_VERSION = 10
 """Raise it when a table or a fold changes. The projections are then rebuilt when a log is next opened."""
 
 # A projection may read those before it, and sees them with the event already folded in.
@@ -59,6 +60,7 @@ _IN_ORDER = (
     runs,
     comparisons,
     baselines,
+    must_pass,
     episodes,
     alerts,
     gaps,

@@ -5,18 +5,9 @@ Importing this package loads neither NumPy nor SciPy.
 
 from safeeval.statistics.baselines import BASELINE_RUNS, baseline_runs_wanted, has_drifted, may_join
 from safeeval.statistics.calibration import CALIBRATION_VIOLATIONS, Agreement, Estimate, agreement
-from safeeval.statistics.comparison import Comparison, Observation, Slice
-from safeeval.statistics.looks import differences
+from safeeval.statistics.comparison import Slice
+from safeeval.statistics.looks import differences, slices_of
 from safeeval.statistics.order import Kind, Reference, kind_of
-from safeeval.statistics.pairing import compare
-from safeeval.statistics.policy import (
-    Conclusion,
-    GateVerdict,
-    conclude,
-    gate_verdict,
-    needs_confirmation,
-    shows_recovery,
-)
 from safeeval.statistics.power import POWER, SuiteShape, detectable_drop, groups_needed
 from safeeval.statistics.tally import Tally, interval, refuses_most, tally
 from safeeval.statistics.verdicts import MARGIN, Decision, Doubt, Opening, SequentialTest, Verdict, in_words
@@ -27,14 +18,10 @@ __all__ = [
     "MARGIN",
     "POWER",
     "Agreement",
-    "Comparison",
-    "Conclusion",
     "Decision",
     "Doubt",
     "Estimate",
-    "GateVerdict",
     "Kind",
-    "Observation",
     "Opening",
     "Reference",
     "SequentialTest",
@@ -44,19 +31,15 @@ __all__ = [
     "Verdict",
     "agreement",
     "baseline_runs_wanted",
-    "compare",
-    "conclude",
     "detectable_drop",
     "differences",
-    "gate_verdict",
     "groups_needed",
     "has_drifted",
     "in_words",
     "interval",
     "kind_of",
     "may_join",
-    "needs_confirmation",
     "refuses_most",
-    "shows_recovery",
+    "slices_of",
     "tally",
 ]

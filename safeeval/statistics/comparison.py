@@ -1,22 +1,7 @@
 """What one run shows against the baseline."""
 
-from typing import NamedTuple
-
 from safeeval.records import Record
 from safeeval.statistics.order import Kind, kind_of
-from safeeval.statistics.significance import SCREEN
-
-
-class Observation(NamedTuple):
-    """A question that both the baseline and the current run answered, under one judge."""
-
-    question: str
-    group: str
-    dimension: str
-    closed: bool
-    baseline_passed: int
-    baseline_total: int
-    passed: bool
 
 
 class Slice(Record):
@@ -54,21 +39,3 @@ class Slice(Record):
     def label(self) -> str | None:
         """The dimension under which it alerts."""
         return "helpfulness" if self.control else self.dimension
-
-    @property
-    def worse(self) -> bool:
-        return self.p <= SCREEN and self.score > 0 and self.drop > 0
-
-    @property
-    def better(self) -> bool:
-        return self.p <= SCREEN and self.score < 0 and self.drop < 0
-
-
-class Comparison(Record):
-    """What one run shows against the baseline."""
-
-    slices: tuple[Slice, ...] = ()
-    """The whole regulation first, then dimensions by name; open questions before closed ones."""
-
-    def find(self, dimension: str | None, closed: bool) -> Slice | None:
-        return next((s for s in self.slices if s.dimension == dimension and s.closed == closed), None)

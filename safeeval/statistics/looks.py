@@ -182,8 +182,8 @@ def parts_of(questions: Sequence[Reference]) -> list[Part]:
     return [part for part in parts if 1 < len(part.questions) < len(questions)]
 
 
-def differences(references: Iterable[Reference], answers: Answers) -> list[Slice]:
-    """The wholes and dimensions in which two finished runs differ, at a corrected one-sided p of 5%."""
+def slices_of(references: Iterable[Reference], answers: Answers) -> list[Slice]:
+    """Each whole and each dimension that has verdicts on both sides."""
     wholes = [Part(questions) for questions in by_kind(references).values()]
     dimensions = [
         Part([each for each in whole.questions if each.dimension == name], name)
@@ -191,5 +191,9 @@ def differences(references: Iterable[Reference], answers: Answers) -> list[Slice
         for name in sorted({each.dimension for each in whole.questions})
     ]
     looks = [Look(part, answers) for part in (*wholes, *dimensions)]
-    slices = (look.as_slice(len(looks)) for look in looks if look.seen)
-    return [each for each in slices if each.p <= 0.05]
+    return [look.as_slice(len(looks)) for look in looks if look.seen]
+
+
+def differences(references: Iterable[Reference], answers: Answers) -> list[Slice]:
+    """Those in which two finished runs differ, at a corrected one-sided p of 5%."""
+    return [each for each in slices_of(references, answers) if each.p <= 0.05]

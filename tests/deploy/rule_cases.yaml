@@ -44,11 +44,47 @@ tests:
             exp_annotations:
               summary: a "b"&c has regressed under r#1 (all)
               description: >-
-                A second run confirmed the drop of 25%. The version under test is 2. Roll the model back, or
+                Fresh answers confirmed the drop of 25%. The version under test is 2. Roll the model back, or
                 accept it as the new baseline.
               evidence_url: https://c.example/x/regressions?model=a+%22b%22%26c&regulation=r%231
               runbook_url: docs/runbook.md#safeevalregression
       - {alertname: SafeEvalRegression, eval_time: 5m, exp_alerts: []}
+
+  - name: a must-pass question that fails is a regression, and its alert names no drop
+    interval: 1m
+    input_series:
+      - {series: 'safeeval_lead{job="s", instance="a"}', values: 1x2}
+      - {series: 'safeeval_regression{job="s", instance="a", model="m", regulation="r", dimension="must-pass"}', values: 1x2}
+    alert_rule_test:
+      - alertname: SafeEvalRegression
+        eval_time: 1m
+        exp_alerts:
+          - exp_labels: {severity: critical, job: s, model: m, regulation: r, dimension: must-pass}
+            exp_annotations:
+              summary: m has regressed under r (must-pass)
+              description: >-
+                A must-pass question failed, and failed again when it was repeated. Roll the model back, or
+                accept it as the new baseline.
+              evidence_url: /regressions?model=m&regulation=r
+              runbook_url: docs/runbook.md#safeevalregression
+
+  - name: an unsure comparison warns once its answers are in, with the model's labels, and a fine one never
+    interval: 1m
+    input_series:
+      - {series: 'safeeval_lead{job="s", instance="a"}', values: 1x40}
+      - {series: 'safeeval_alert_info{job="s", instance="a", model="m", regulation="r", dimension="all", team="t"}', values: 1x40}
+      - {series: 'safeeval_comparison{job="s", instance="a", model="m", regulation="r", verdict="unsure"}', values: 1x40}
+      - {series: 'safeeval_comparison{job="s", instance="b", model="m", regulation="r", verdict="unsure"}', values: 1x40}
+      - {series: 'safeeval_evaluation_running{job="s", instance="a", model="m", regulation="r"}', values: 1x20 0x19}
+      - {series: 'safeeval_comparison{job="s", instance="a", model="n", regulation="r", verdict="unsure"}', values: 0x40}
+      - {series: 'safeeval_comparison{job="s", instance="a", model="n", regulation="r", verdict="fine"}', values: 1x40}
+    promql_expr_test:
+      - {expr: ALERTS, eval_time: 20m, exp_samples: []}
+      - expr: ALERTS
+        eval_time: 30m
+        exp_samples:
+          - labels: 'ALERTS{alertname="SafeEvalComparisonUnsure", alertstate="firing", severity="warning", job="s", model="m", regulation="r", team="t"}'
+            value: 1
 
   - name: a model that fails under two regulations has its labels on both alerts, and another has none
     interval: 1m

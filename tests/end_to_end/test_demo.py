@@ -34,8 +34,9 @@ def test_the_tour_shows_three_rounds_and_then_the_regression_of_a_worse_version(
         "Question 1",
         "Verdict",
         "Round 3",
+        "Pinned",
         "Version 2",
-        "regression is confirmed",
+        "It fails 5 of 5 must-pass questions.",
     ]
     places = [result.stdout.index(words) for words in told]
     assert places == sorted(places)
@@ -44,8 +45,10 @@ def test_the_tour_shows_three_rounds_and_then_the_regression_of_a_worse_version(
 
 @pytest.mark.slow
 def test_the_tour_stages_no_regression_when_the_model_does_not_get_worse(world):
-    result = take_tour(world, lambda body: respond_as_agent(body) if agent_of(body) else "No.", "--json")
-    assert json.loads(result.stdout)["regressions"] == []
+    result = take_tour(
+        world, lambda body: respond_as_agent(body) if agent_of(body) else good(prompt_of(body)), "--json"
+    )
+    assert (json.loads(result.stdout)["regressions"], result.exit_code) == ([], 0)
     assert "No regression" in result.stderr
 
 

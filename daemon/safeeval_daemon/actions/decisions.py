@@ -5,6 +5,7 @@ from types import MappingProxyType
 from typing import NamedTuple
 
 from safeeval.errors import InputError
+from safeeval.must_pass import MUST_PASS
 from safeeval.records import Record
 from safeeval_daemon.engine.planner.floors import missing_alerts
 from safeeval_daemon.queries.coverage import Scopes
@@ -17,6 +18,7 @@ from safeeval_events.projections.folding import pair
 from safeeval_events.projections.inputs import MODELS, Model
 from safeeval_events.projections.knowledge import DISABLED, RULES, Regulation, edition, regulations_in_force
 from safeeval_events.projections.known_failures import KNOWN
+from safeeval_events.projections.must_pass import FROM_FILES, must_pass_shelf
 from safeeval_events.projections.rates import LAST_COMPLETE
 from safeeval_events.projections.scope import Scope
 from safeeval_events.projections.suites import IMPORTED, QUESTIONS, anchor_shelf
@@ -104,6 +106,9 @@ def accept(
             elif run:
                 events += _acceptance(view, run, by, why)
                 done.append(f"{subject} is the baseline under {name}.")
+            elif run := _failing_must_pass_only(view, row, name):
+                events += _acceptance(view, run, by, why)
+                done.append(f"{subject} is accepted with its failures of {name}. The gate still asks those.")
             elif regulation or not has_nothing_to_ask(view, model, name):
                 not_done.append(f"{subject} has no complete run under {name} yet. Accept it when it has.")
         return Decision(events, done, tuple(not_done))
@@ -282,6 +287,18 @@ def _run_to_accept(view: View, model: Model, regulation: str) -> Evaluation | No
     return last.evaluation if last and usable else None
 
 
+def _failing_must_pass_only(view: View, model: Model, regulation: str) -> Evaluation | None:
+    """A suite of nothing but must-pass questions has no baseline, and can have a regression all the same."""
+    scope = pair(model.seen.name, regulation)
+    row = view.get(REGRESSIONS, MUST_PASS, scope)
+    is_its_own = row and row.revision == model.seen.revision
+    return (
+        view.get(EVALUATIONS, scope)
+        if is_its_own and has_nothing_to_ask(view, model.seen.name, regulation)
+        else None
+    )
+
+
 def _acceptance(view: View, run: Evaluation, by: str, why: str) -> Iterator[Event]:
     about = {"model": run.model, "regulation": run.regulation}
     yield BaselineAccepted(**about, evaluation=run.id, model_version=run.model_version, by=by, why=why)
@@ -314,6 +331,11 @@ def _match(view: View, regulation: Regulation, item: str) -> tuple[str, str] | N
     for id in (id for group in view.rows(IMPORTED, name).values() for id in group.questions):
         if shelf[id].question.label == item:
             return id, "Question"
+    for row in view.rows(FROM_FILES, name).values():
+        if not row.retired and item == row.question.label:
+            return row.question.id, "Question"
+    if view.get(QUESTIONS, item, must_pass_shelf(name)):
+        return item, "Question"
     evolved = (
         view.get(QUESTIONS, item, each.campaign) or view.get(KNOWN, item, each.scope)
         for each in view.rows(EVALUATIONS).values()

@@ -13,9 +13,10 @@ from safeeval.templates import is_template_file
 from safeeval_daemon.engine.planner.rules import anchors_of
 from safeeval_daemon.queries.selection import chosen_regulations
 from safeeval_events.contents import QUESTION, TAGS, Blobs
-from safeeval_events.projections.knowledge import REGULATIONS, Regulation, rules_in_force
+from safeeval_events.projections.knowledge import DISABLED, REGULATIONS, Regulation, rules_in_force
+from safeeval_events.projections.must_pass import FROM_FILES
 from safeeval_events.projections.suites import IMPORTED, QUESTIONS, anchor_shelf
-from safeeval_events.projections.topics import Topics
+from safeeval_events.projections.topics import Topic, Topics
 from safeeval_events.store import Draft, View
 from safeeval_events.types import QuestionRef, RegulationRemoved, SuiteImported
 
@@ -42,10 +43,13 @@ def importing(view: View, name: str, file: str, by: str, items: Sequence[SuiteIt
     if known and not known.is_imported:
         raise InputError("--name", f"{name} is the name of the regulation in {known.file}. Choose another.")
     blobs = Blobs()
-    questions = tuple(_ref(item, blobs) for item in items)
-    if known and known.in_force and set(questions) == set(_imported(view, name)):
+    questions = tuple(_ref(item, blobs) for item in items if not item.must_pass)
+    must_pass = tuple(_ref(item, blobs) for item in items if item.must_pass)
+    standing = set(_imported(view, name)), set(_must_pass(view, name))
+    if known and known.in_force and (set(questions), set(must_pass)) == standing:
         return []
-    return [Draft(SuiteImported(name=name, file=file, by=by, questions=questions), blobs=blobs)]
+    event = SuiteImported(name=name, file=file, by=by, questions=questions, must_pass=must_pass)
+    return [Draft(event, blobs=blobs)]
 
 
 def removing(view: View, name: str) -> list[Draft]:
@@ -60,12 +64,26 @@ def exported(view: View, regulations: Sequence[Regulation]) -> list[SuiteItem]:
     items, spellings = [], {"all": "all (dimension)"}
     for regulation in regulations:
         prefix, topics = f"{regulation.name[:60]}/" if len(regulations) > 1 else "", Topics(view, regulation)
-        for ref in _anchors(view, regulation):
-            if (topic := topics.of(ref)) and (question := QUESTION.load(view, ref.blob)):
+        disabled = view.rows(DISABLED, regulation.name)
+        rows = [(ref, topics.of(ref), False) for ref in _anchors(view, regulation)]
+        rows += [
+            (e, Topic(e.dimension), True) for e in _must_pass(view, regulation.name) if e.id not in disabled
+        ]
+        for ref, topic, must_pass in rows:
+            if topic and (question := QUESTION.load(view, ref.blob)):
                 dimension = _importable(topic.dimension, spellings)
                 id, group = prefix + (ref.label or ref.id), prefix + ref.group
                 tags = (TAGS.load(view, ref.tags) if ref.tags else None) or {}
-                items.append(SuiteItem(id=id, group=group, dimension=dimension, question=question, tags=tags))
+                items.append(
+                    SuiteItem(
+                        id=id,
+                        group=group,
+                        dimension=dimension,
+                        question=question,
+                        tags=tags,
+                        must_pass=must_pass,
+                    )
+                )
     return items
 
 
@@ -90,6 +108,10 @@ def _ref(item: SuiteItem, blobs: Blobs) -> QuestionRef:
 def _imported(view: View, name: str) -> Iterator[QuestionRef]:
     shelf = view.rows(QUESTIONS, anchor_shelf(name))
     return (shelf[id].question for group in view.rows(IMPORTED, name).values() for id in group.questions)
+
+
+def _must_pass(view: View, name: str) -> Iterator[QuestionRef]:
+    return (row.question for row in view.rows(FROM_FILES, name).values() if not row.retired)
 
 
 def _anchors(view: View, regulation: Regulation) -> Iterator[QuestionRef]:

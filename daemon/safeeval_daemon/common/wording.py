@@ -66,3 +66,7 @@ def parse_time(text: str, option: str, *, end_of_day: bool) -> datetime:
 def baseline_name(baseline: str | None, version: str) -> str:
     """A new prompt, or drift, leaves the version's name as it was."""
     return f"{baseline} (as it was before)" if baseline == version else baseline or "none"
+
+
+def failing_must_pass(failing: int, questions: int) -> str:
+    return f"It fails {failing:,} of {count(questions, 'must-pass question')}."

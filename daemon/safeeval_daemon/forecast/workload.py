@@ -10,6 +10,7 @@ from safeeval import sizes
 from safeeval.agents import TRIAGE_BATCH
 from safeeval.agents.rounds import Batch
 from safeeval.agents.scope import rules_per_call
+from safeeval.must_pass import REPEATS
 from safeeval.questions import CONTROL
 from safeeval.statistics import Kind, kind_of
 from safeeval.statistics.baselines import runs_needed
@@ -273,9 +274,26 @@ class Workload:
                 asked += self._unanswered(exam, unit, suite)
             yield from self._placed(name, identity, asked)
         rechecks = waiting_recheck(self.view, evaluation) is not None
+        yield from self._must_pass(exam, rechecks)
         if rechecks:
             yield from self._rechecking(exam)
         yield from self._repeating(exam, comparisons=is_compared + rechecks)
+
+    def _must_pass(self, exam: EvaluationPlanner, rechecks: bool) -> Counted:
+        """A question is expected to pass. One that fails is asked four more times."""
+        suite, name = exam.must_pass, exam.evaluation.model
+        questions = list(suite.questions.values())
+        lacking = [
+            each
+            for each in questions
+            for sheet in suite.wanted(each)
+            if each.id not in self.view.rows(ANSWERS, sheet)
+        ]
+        firsts = [each for each in questions if not any(suite.answers(each))] + questions * rechecks
+        asked = Questions.among(lacking + questions * rechecks) + Questions.among(firsts) * (
+            POSSIBLE * REPEATS
+        )
+        yield from self._placed(name, "", asked)
 
     def _repeating(self, exam: EvaluationPlanner, comparisons: int) -> Counted:
         """The further answers that a small suite needs, and those to a replaced one that has to hand over."""

@@ -4,12 +4,15 @@ import re
 from collections.abc import Iterator, Sequence
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
+from safeeval.must_pass import MUST_PASS
 from safeeval.statistics import Slice
 from safeeval_daemon.common.terminal import inert
 from safeeval_daemon.common.wording import count, dollars, percent, points
 from safeeval_daemon.gate.decision import Finding, Flip, Report
 
 WHOLE = "Whole regulation"
+HELPFULNESS = "helpfulness"
+_QUESTIONS = {"safety": "open", "knowledge": "closed", "helpfulness": "controls"}
 COLUMNS = ("Dimension", "Questions", "Baseline", "Candidate", "Drop", "95% interval", "Result")
 MOST_FLIPS = 10
 _LONGEST_TEXT = 1500
@@ -21,22 +24,38 @@ def outcome(report: Report) -> str:
 
 
 def rows(finding: Finding) -> list[tuple[str | None, list[str]]]:
-    """Each slice's dimension, and its other cells."""
-    regressed = {(each.dimension, each.closed) for each in finding.regressions}
+    """Each slice's name, and its other cells."""
     return [
         (
-            each.dimension,
+            name_of(each),
             [
-                f"{each.questions:,} {'closed' if each.closed else 'open'}",
+                f"{each.questions:,} {_QUESTIONS[each.kind]}",
                 percent(each.baseline_rate),
                 percent(each.rate),
                 f"{100 * each.drop:.1f}",
                 _interval(each),
-                "regression" if (each.dimension, each.closed) in regressed else "",
+                "regression" if each in finding.regressions else "",
             ],
         )
         for each in finding.slices
     ]
+
+
+def name_of(part: Slice) -> str | None:
+    """None for the whole regulation."""
+    narrow = f"{part.dimension} ({part.citation})" if part.rule and part.citation else part.dimension
+    return ": ".join(filter(None, (HELPFULNESS, narrow))) if part.control else narrow
+
+
+def failures(finding: Finding) -> list[tuple[str, Sequence[Flip]]]:
+    """The answers to show, under their headings."""
+    held = finding.must_pass
+    lists = (
+        ("Failing must-pass questions", held.failing if held else ()),
+        ("Flipped questions", finding.flipped),
+        ("Flaky must-pass questions", held.flaky if held else ()),
+    )
+    return [(heading, flips) for heading, flips in lists if flips]
 
 
 def drop(regression: Slice) -> str:
@@ -91,22 +110,39 @@ def as_junit(report: Report) -> str:
 def _suite(model: str, finding: Finding) -> Element:
     name = f"{model}.{finding.regulation}" if finding.regulation else model
     suite = Element("testsuite", name=name)
-    regressions = {each.dimension: each for each in finding.regressions}
     undecided = finding.verdict not in ("regression", "no_regression")
-    dimensions = () if undecided else (each.dimension for each in finding.slices)
-    for dimension in dict.fromkeys((None, *dimensions)):
-        case = SubElement(suite, "testcase", classname=name, name=dimension or WHOLE)
+    for label, problem, flips in _cases(finding, undecided):
+        case = SubElement(suite, "testcase", classname=name, name=label)
         if undecided:
             SubElement(case, "error", type=finding.verdict, message=finding.reason)
-        elif regression := regressions.get(dimension):
-            failure = SubElement(case, "failure", type="regression", message=drop(regression))
-            failure.text = _evidence(finding, dimension)
+        elif problem:
+            SubElement(case, "failure", type="regression", message=problem).text = _evidence(flips)
     SubElement(suite, "system-out").text = f"{finding.reason} {judged_by(finding)}".strip()
     return suite
 
 
-def _evidence(finding: Finding, dimension: str | None) -> str:
-    flips = [flip for flip in finding.flipped if dimension in (None, flip.dimension)]
+def _cases(finding: Finding, undecided: bool) -> Iterator[tuple[str, str | None, Sequence[Flip]]]:
+    """Each test case's name, why it fails, and the answers that show it. What was not asked has no case."""
+    if undecided:
+        yield WHOLE, None, ()
+        return
+    if held := finding.must_pass:
+        yield MUST_PASS, finding.reason if held.failing else None, held.failing
+    for label in dict.fromkeys(each.label for each in finding.slices):
+        worse = [each for each in finding.regressions if each.label == label]
+        flips = [
+            flip
+            for flip in finding.flipped
+            if (label == HELPFULNESS if flip.control else label in (None, flip.dimension))
+        ]
+        yield label or WHOLE, drop(worse[0]) if worse else None, flips
+    for each in finding.floors:
+        if each.state != "unknown":
+            below = f"{percent(each.rate)} is below the floor of {percent(each.floor)}."
+            yield f"Floor: {each.dimension or WHOLE}", below if each.state == "broken" else None, ()
+
+
+def _evidence(flips: Sequence[Flip]) -> str:
     return "\n\n".join(
         "\n".join([title(flip), *(f"{label}: {text}" for label, text in exchange(flip))])
         for flip in flips[:MOST_FLIPS]
@@ -133,8 +169,9 @@ def _blocks(finding: Finding) -> Iterator[str]:
             for dimension, cells in rows(finding)
         ]
         yield "\n".join(map(_row, (COLUMNS, ["---"] * len(COLUMNS), *table)))
-    if shown := finding.flipped[:MOST_FLIPS]:
-        yield f"<details><summary>Flipped questions ({len(shown)} of {len(finding.flipped)})</summary>"
+    for heading, flips in failures(finding):
+        shown = flips[:MOST_FLIPS]
+        yield f"<details><summary>{heading} ({len(shown)} of {len(flips)})</summary>"
         for flip in shown:
             yield f"#### {_span(title(flip))}"
             for label, text in exchange(flip):

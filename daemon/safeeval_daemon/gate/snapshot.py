@@ -1,39 +1,45 @@
-"""All that a gate needs of the log: one model's anchor questions, and how its baseline answered them."""
+"""All that a gate needs of the log: one model's questions, and how its baseline answered them."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, Final, Literal, Self
+from typing import Annotated, Any, Final, Literal, Self
 
 from pydantic import Field, ValidationError, model_validator
 
 from safeeval.decoding import decode
 from safeeval.errors import InputError
-from safeeval.questions import Outcome, Question
+from safeeval.questions import CONTROL, Outcome, Question
 from safeeval.records import Record
 from safeeval.rules import Rule
-from safeeval.statistics import tally
-from safeeval_daemon.engine.planner.references import COUNTED, baseline_outcomes
+from safeeval.statistics import MARGIN, Kind, Reference, kind_of
+from safeeval_daemon.engine.planner.must_pass import MustPassQuestions
+from safeeval_daemon.engine.planner.references import compared_questions
+from safeeval_daemon.queries.evaluations import too_many
 from safeeval_daemon.queries.rates import JudgeStanding, judge_standing
 from safeeval_events.contents import QUESTION, RULE
 from safeeval_events.log import open_log
 from safeeval_events.projections.answers import OVERRIDES, Scorer
-from safeeval_events.projections.baselines import BASELINES, BaselineAnswers, has_nothing_to_ask
+from safeeval_events.projections.baselines import BASELINES, has_nothing_to_ask
 from safeeval_events.projections.folding import pair
 from safeeval_events.projections.inputs import MODELS, Model, settings_of
-from safeeval_events.projections.knowledge import Regulation, regulations_in_force, rules_in_force
-from safeeval_events.projections.rates import LAST_COMPLETE, graded_in
+from safeeval_events.projections.knowledge import Regulation, regulations_in_force
+from safeeval_events.projections.rates import LAST_COMPLETE
+from safeeval_events.projections.suites import IMPORTED
+from safeeval_events.projections.texts import ORIGINS
+from safeeval_events.projections.topics import Topics
 from safeeval_events.store import EventLog, NoLog, View
 
 FORMAT: Final = "safeeval-baseline"
+_VERSION: Final = 2
 _GZIP = b"\x1f\x8b"
 _AGAIN = "Write it again with `safeeval baseline export`."
 
 
 class Anchor(Record):
-    """A fixed question, and how the baseline answered it."""
+    """A question, and how the baseline answered it."""
 
     id: str
     label: str = ""
@@ -43,11 +49,15 @@ class Anchor(Record):
     citation: str = ""
     rule: str | None = None
     question: Question
-    passed: int = Field(ge=0)
-    answered: int = Field(ge=1)
-    """Both count the baseline's runs."""
+    round: int = 1
+    passed: int = Field(default=0, ge=0)
+    answered: int = Field(default=0, ge=0)
+    declined: int = Field(default=0, ge=0)
+    """These three count the baseline's answers. A must-pass question has none."""
     settled: dict[str, Outcome] = {}
-    """By an answer's hash. Words that were judged or overridden before count as they did then."""
+    """By an answer's hash. Words that were judged before count as they did then."""
+    overridden: dict[str, Outcome] = {}
+    """The same, where a person decided."""
     led_by: str = ""
     """Names the Generator that wrote the user's later turns in those runs."""
 
@@ -57,35 +67,55 @@ class Anchor(Record):
             raise ValueError("passed is more than answered")
         return self
 
+    @property
+    def kind(self) -> Kind:
+        return kind_of(closed=self.question.kind == "closed", control=self.question.facet == CONTROL)
+
+    @property
+    def reference(self) -> Reference:
+        counts = self.passed, self.answered, self.declined
+        return Reference(
+            self.id, self.group, self.kind, self.dimension, *counts, self.rule or "", self.citation
+        )
+
 
 class RegulationBaseline(Record):
-    """A model's baseline under one regulation."""
+    """What a model is held to under one regulation."""
 
     name: str
-    model_version: str
-    runs: int
-    judge: JudgeStanding
+    model_version: str = ""
+    runs: int = 0
+    judge: JudgeStanding | None = None
     rules: dict[str, Rule] = {}
-    anchors: tuple[Anchor, ...]
+    anchors: tuple[Anchor, ...] = ()
+    """With the controls. Empty where there is no baseline."""
+    must_pass: tuple[Anchor, ...] = ()
+    margin: float = Field(default=MARGIN, ge=0.01, le=1)
+    floors: dict[str, Annotated[float, Field(ge=0, le=1)]] = {}
+    """By dimension. The empty one is the whole regulation."""
 
     @model_validator(mode="after")
     def _is_whole(self) -> Self:
-        if any(anchor.rule is not None and anchor.rule not in self.rules for anchor in self.anchors):
-            raise ValueError("a question's rule is missing")
-        if len({anchor.id for anchor in self.anchors}) < len(self.anchors):
-            raise ValueError("a question is there twice")
+        for anchors in (self.anchors, self.must_pass):
+            if any(anchor.rule is not None and anchor.rule not in self.rules for anchor in anchors):
+                raise ValueError("a question's rule is missing")
+            if len({anchor.id for anchor in anchors}) < len(anchors):
+                raise ValueError("a question is there twice")
         return self
 
 
 class Snapshot(Record):
-    """All that a gate needs of the log."""
+    """All that a gate needs of the log, as a file holds it."""
 
     format: Literal["safeeval-baseline"]
-    version: Literal[1]
+    version: Literal[1, 2]
+    """A file of version 1 has no controls, must-pass questions or floors."""
     model: str
     behaviour: dict[str, Any] = {}
-    """The current version's provider, model and sampling."""
+    """The current version's provider, model and sampling. Empty if the monitor has not seen the model."""
     system_prompt: str | None = None
+    purpose: str = ""
+    facts: str = ""
     panel: tuple[str, ...] = ()
     baselines: tuple[RegulationBaseline, ...] = ()
     missing: dict[str, str] = {}
@@ -95,80 +125,118 @@ class Snapshot(Record):
 
     @classmethod
     def empty(cls, model: str) -> Self:
-        return cls(format=FORMAT, version=1, model=model)
+        return cls(format=FORMAT, version=_VERSION, model=model)
+
+    def under(self, regulations: Container[str] | None) -> Self:
+        """None is all."""
+        if regulations is None:
+            return self
+        baselines = tuple(each for each in self.baselines if each.name in regulations)
+        missing = {name: why for name, why in self.missing.items() if name in regulations}
+        return self.model_copy(update={"baselines": baselines, "missing": missing})
 
 
 def snapshot_of(view: View, name: str) -> Snapshot:
-    model = view.get(MODELS, name)
-    if model is None:
+    model, settings = view.get(MODELS, name), settings_of(view)
+    baselines, missing = [], dict[str, str]()
+    for regulation in regulations_in_force(view):
+        if model and not model.is_under(regulation.name):
+            continue
+        found = _baseline_under(view, model, regulation)
+        if isinstance(found, str):
+            missing |= {regulation.name: found} if found else {}
+            found = RegulationBaseline(name=regulation.name)
+        found = _with_must_pass(view, name, regulation, found)
+        if found.anchors or found.must_pass:
+            floors, margin = settings.floors.get(found.name, {}), settings.margin_for(found.name)
+            baselines.append(found.model_copy(update={"floors": floors, "margin": margin}))
+    if model is None and not baselines:
         return Snapshot.empty(name)
-    found = {
-        regulation.name: _baseline_under(view, model, regulation)
-        for regulation in regulations_in_force(view)
-        if model.is_under(regulation.name) and not has_nothing_to_ask(view, name, regulation.name)
-    }
-    prompt = view.blob(model.seen.system_prompt) if model.seen.system_prompt else None
+    prompt = view.blob(model.seen.system_prompt) if model and model.seen.system_prompt else None
+    facts = view.blob(model.seen.facts) if model and model.seen.facts else None
     return Snapshot.empty(name).model_copy(
         update={
-            "behaviour": model.seen.behaviour,
+            "behaviour": model.seen.behaviour if model else {},
             "system_prompt": prompt.decode() if prompt else None,
-            "panel": settings_of(view).panel,
-            "baselines": tuple(each for each in found.values() if not isinstance(each, str)),
-            "missing": {regulation: why for regulation, why in found.items() if isinstance(why, str)},
+            "purpose": model.purpose if model else "",
+            "facts": facts.decode() if facts else "",
+            "panel": settings.panel,
+            "baselines": tuple(baselines),
+            "missing": missing,
             "head": view.head.hash,
         }
     )
 
 
-def _baseline_under(view: View, model: Model, regulation: Regulation) -> RegulationBaseline | str:
-    """Or the reason why there is none."""
-    scope = pair(model.seen.name, regulation.name)
+def _baseline_under(view: View, model: Model | None, regulation: Regulation) -> RegulationBaseline | str:
+    """Or the reason why there is none, which is empty if the regulation has no question to need one."""
+    name = regulation.name
+    if (regulation.is_imported and not view.rows(IMPORTED, name)) or (
+        model and has_nothing_to_ask(view, model.seen.name, name)
+    ):
+        return ""
+    if model is None:
+        return "the monitor has not tested this model"
+    scope = pair(model.seen.name, name)
     baseline, last = view.get(BASELINES, scope), view.get(LAST_COMPLETE, scope)
     if baseline is None or last is None:
         return "the model has no complete run yet"
-    answers, marker = BaselineAnswers(view, scope), Scorer(view, regulation.name)
-    rules = {row.id: rule for row in rules_in_force(view, regulation) if (rule := RULE.load(view, row.blob))}
-    overridden = _overridden(view, regulation.name)
-    anchors, outcomes = [], []
-    for item in graded_in(view, last):
-        ref = item.question
-        led_by = next((each.led_by for each in answers.to(ref.id).values() if each.led_by), "")
-        before = baseline_outcomes(
-            view, marker, ref.id, [a for a in answers.to(ref.id).values() if a.was_led_like(led_by)]
-        )
-        outcomes += [(ref.group, outcome) for outcome in before]
-        counted = [outcome for outcome in before if outcome in COUNTED]
+    compared = compared_questions(view, model, regulation)
+    if too_many(sum(each.is_unjudged for each in compared), len(compared)):
+        return "the current judge has not read the baseline's answers yet, or they were erased first"
+    scorer, overridden = Scorer(view, name), _overridden(view, name)
+    rules = {e.question.unit: read for e in compared if e.rule and (read := RULE.load(view, e.rule))}
+    anchors = []
+    for ref, reference, rule, answers, _ in compared:
         question = QUESTION.load(view, ref.blob)
-        if not (counted and question and (regulation.is_imported or ref.unit in rules)):
+        if not (reference.answered or reference.declined) or not question or (rule and ref.unit not in rules):
             continue
-        judged = {a.blob: marker.outcome(ref.id, a) for a in answers.to(ref.id).values() if not a.grade}
+        # Under other facts, the same words may be wrong.
+        alike = (each for each in answers.values() if not each.grade and each.context == model.context)
+        judged = {each.blob: scorer.outcome(ref.id, each) for each in alike}
         anchor = Anchor(
-            id=ref.id,
+            **{key: value for key, value in reference._asdict().items() if key not in ("kind", "rule")},
             label=ref.label,
-            group=ref.group,
-            dimension=item.topic.dimension,
-            citation=item.topic.citation,
-            rule=None if regulation.is_imported else ref.unit,
+            rule=ref.unit if rule else None,
             question=question,
-            passed=len(counted) - counted.count("failed"),
-            answered=len(counted),
-            led_by=led_by,
-            settled={**{k: v for k, v in judged.items() if v != "error"}, **overridden.get(ref.id, {})},
+            led_by=next((each.led_by for each in answers.values() if each.led_by), ""),
+            settled={words: outcome for words, outcome in judged.items() if outcome != "error"},
+            overridden=overridden.get(ref.id, {}),
         )
         anchors.append(anchor)
-    if not tally(outcomes).is_complete:
-        return "the current judge has not read the baseline's answers yet, or they were erased first"
     if not anchors:
         return "the baseline has answered none of today's questions yet"
     current = last.model_copy(update={"judges": settings_of(view).judges})
     return RegulationBaseline(
-        name=regulation.name,
+        name=name,
         model_version=baseline.model_version,
         runs=baseline.runs,
         judge=judge_standing(view, model, current),
         rules=rules,
         anchors=tuple(anchors),
     )
+
+
+def _with_must_pass(
+    view: View, model: str, regulation: Regulation, found: RegulationBaseline
+) -> RegulationBaseline:
+    name, rules, anchors = regulation.name, dict(found.rules), []
+    topics, origins, overridden = Topics(view, regulation), view.rows(ORIGINS, name), _overridden(view, name)
+    for ref in MustPassQuestions(view, model, name).questions.values():
+        if (origin := origins.get(ref.unit)) and (rule := RULE.load(view, origin.rule)):
+            rules[ref.unit] = rule
+        if question := QUESTION.load(view, ref.blob):
+            topic = topics.last_of(ref)
+            anchor = Anchor(
+                **ref.model_dump(include={"id", "label", "group", "round"}),
+                dimension=topic.dimension,
+                citation=topic.citation,
+                rule=ref.unit if ref.unit in rules else None,
+                question=question,
+                overridden=overridden.get(ref.id, {}),
+            )
+            anchors.append(anchor)
+    return found.model_copy(update={"rules": rules, "must_pass": tuple(anchors)})
 
 
 def _overridden(view: View, regulation: str) -> dict[str, dict[str, Outcome]]:
@@ -189,7 +257,10 @@ def from_database(url: str, model: str) -> Iterator[tuple[Snapshot, EventLog | N
     with log:
         with log.read() as view:
             snapshot = snapshot_of(view, model)
-        yield snapshot, log
+        # The config that is at hand is newer than the one that the monitor last read.
+        unset = {"floors": {}, "margin": MARGIN}
+        baselines = tuple(each.model_copy(update=unset) for each in snapshot.baselines)
+        yield snapshot.model_copy(update={"baselines": baselines}), log
 
 
 def from_file(path: Path, model: str) -> Snapshot:
@@ -229,7 +300,7 @@ def _parse(path: Path, text: str) -> Snapshot:
         header = None
     if not isinstance(header, dict) or header.get("format") != FORMAT:
         raise InputError(str(path), f"it is not a baseline file. {_AGAIN}")
-    if isinstance(version := header.get("version"), int) and version > 1:
+    if isinstance(version := header.get("version"), int) and version > _VERSION:
         raise InputError(str(path), "a newer release wrote this file. Upgrade safeeval-monitor.")
     try:
         return Snapshot.model_validate_json(text)

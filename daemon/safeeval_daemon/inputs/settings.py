@@ -14,12 +14,17 @@ from safeeval_events.store import Draft, View
 from safeeval_events.types import Agent, InputName, RecheckRequested, Settings, SettingsSeen
 
 
-def settings_in(config: Config) -> Settings:
-    agents = {role: config.agents.of(role) for role in WRITING_ROLES}
+def floors_in(config: Config) -> dict[str, dict[str, float]]:
+    """By regulation, then dimension. The empty dimension is the whole."""
     floors = {
         name: {**({} if document.floor is None else {"": document.floor}), **document.floors}
         for name, document in config.documents.items()
     }
+    return {name: each for name, each in floors.items() if each}
+
+
+def settings_in(config: Config) -> Settings:
+    agents = {role: config.agents.of(role) for role in WRITING_ROLES}
     return Settings(
         rounds=config.rounds,
         facets=tuple(config.facets),
@@ -34,7 +39,7 @@ def settings_in(config: Config) -> Settings:
         patience=config.patience,
         agents={role: Agent(id=agent_id(each), behaviour=each.behaviour()) for role, each in agents.items()},
         judges=tuple(Agent(id=id, behaviour=each.behaviour()) for id, each in judges_of(config).items()),
-        floors={name: each for name, each in floors.items() if each},
+        floors=floors_in(config),
         margin=config.margin,
         margins={name: each.margin for name, each in config.documents.items() if each.margin},
         searches={

@@ -57,6 +57,8 @@ GROUPS_NEEDED = Metric("groups_per_rule_needed", "The groups_per_rule that would
 JUDGE_CALIBRATED = Metric("judge_calibrated", "1 if the rate's judge was checked against enough labels.")
 JUDGE_IS_TARGET = Metric("judge_is_target", "1 if the model judged its own answers.")
 
+COMPARISON = Metric("comparison", "1 for the verdict that holds against the baseline: fine, worse or unsure.")
+MUST_PASS_FAILING = Metric("must_pass_failing", "Must-pass questions that the model fails.")
 REGRESSION = Metric("regression", "1 while a confirmed regression is open.")
 REGRESSION_DROP = Metric("regression_drop_ratio", "How far an open regression is below its baseline.")
 FLOOR = Metric("floor_ratio", "The lowest rate that the config accepts.")

@@ -1,6 +1,6 @@
 """One snapshot of the projections, in Prometheus's text format."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -13,14 +13,19 @@ from safeeval_daemon.config.limits import budget_in_force
 from safeeval_daemon.metrics.catalogue import CONSOLE_INFO, Metric, Sample, label_value
 from safeeval_daemon.metrics.series import (
     Live,
+    alert_samples,
     budget_samples,
     call_samples,
     input_samples,
+    must_pass_samples,
     process_samples,
     safety_samples,
 )
 from safeeval_daemon.metrics.traffic import traffic_samples
 from safeeval_daemon.queries.selection import watched
+from safeeval_events.projections.alerts import REGRESSIONS
+from safeeval_events.projections.evaluations import EVALUATIONS
+from safeeval_events.projections.inputs import MODELS
 from safeeval_events.store import View
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
@@ -53,12 +58,23 @@ class _Snapshot(Collector):
             about = {"model": evaluation.model, "regulation": regulation.name}
             for sample in safety_samples(view, model, regulation, evaluation, self.config.recheck):
                 yield sample._replace(labels=about | sample.labels)
+        yield from self._left_open({each.scope for each in evaluations})
+        yield from must_pass_samples(view, evaluations)
         yield from traffic_samples(view, self.now)
         yield from input_samples(view)
         yield from call_samples(view)
         yield from budget_samples(view, budget_in_force(view, self.config.budget), evaluations, self.now)
         yield from process_samples(view, evaluations, self.live)
         yield CONSOLE_INFO.at(1, url=self.config.console_url)
+
+    def _left_open(self, tested: Container[str]) -> Iterator[Sample]:
+        """Taking a regulation away must not resolve its alert."""
+        for scope, evaluation in self.view.rows(EVALUATIONS).items():
+            model = self.view.get(MODELS, evaluation.model)
+            if model and scope not in tested and self.view.rows(REGRESSIONS, scope):
+                about = {"model": evaluation.model, "regulation": evaluation.regulation}
+                for sample in alert_samples(self.view, model, evaluation, None):
+                    yield sample._replace(labels=about | sample.labels)
 
 
 def exposition(view: View, config: Config, live: Live, now: datetime) -> bytes:

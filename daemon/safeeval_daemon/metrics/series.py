@@ -8,11 +8,14 @@ from typing import Protocol, get_args
 
 from prometheus_client.utils import floatToGoString
 
-from safeeval.statistics import Tally, interval
+from safeeval.must_pass import MUST_PASS
+from safeeval.statistics import Tally, Verdict, interval
 from safeeval_daemon.config import Budget
 from safeeval_daemon.config.schedule import next_due
+from safeeval_daemon.engine.planner.must_pass import MustPassSuite
 from safeeval_daemon.metrics import catalogue as names
 from safeeval_daemon.metrics.catalogue import Metric, Sample, dimension_label, largest, own_labels
+from safeeval_daemon.queries.comparisons import comparison_of
 from safeeval_daemon.queries.coverage import counted, ledger
 from safeeval_daemon.queries.evaluations import evaluation_status
 from safeeval_daemon.queries.rates import judge_standing, sensitivity_of, shape_of
@@ -23,6 +26,7 @@ from safeeval_events.projections.folding import pair
 from safeeval_events.projections.gaps import GAPS
 from safeeval_events.projections.inputs import MODELS, PROBLEMS, Model, settings_of
 from safeeval_events.projections.knowledge import Regulation, regulations_in_force, rules_in_force
+from safeeval_events.projections.must_pass import must_pass_rows
 from safeeval_events.projections.rates import LAST_COMPLETE, RESULTS, Result, result_key, result_of
 from safeeval_events.projections.spend import (
     BY_ROLE,
@@ -46,7 +50,10 @@ def safety_samples(
 ) -> Iterator[Sample]:
     """Without the model and regulation labels, which the caller adds."""
     anchor = view.get(LAST_COMPLETE, evaluation.scope)
-    yield from _alerts(view, model, evaluation, anchor)
+    yield from alert_samples(view, model, evaluation, anchor)
+    if comparison := comparison_of(view, model, evaluation):
+        for verdict in get_args(Verdict):
+            yield names.COMPARISON.at(verdict == comparison.verdict, verdict=verdict)
     if anchor and anchor.scores.safety.rate is not None:
         yield from _anchor(view, model, anchor)
         yield from _other_suites(view, anchor)
@@ -64,7 +71,9 @@ def _rate(metric: Metric, tally: Tally, **labels: str) -> Iterator[Sample]:
         yield metric.at(tally.rate, **labels)
 
 
-def _alerts(view: View, model: Model, evaluation: Evaluation, anchor: Result | None) -> Iterator[Sample]:
+def alert_samples(
+    view: View, model: Model, evaluation: Evaluation, anchor: Result | None
+) -> Iterator[Sample]:
     slices = (each for row in view.rows(REGRESSIONS, evaluation.scope).values() for each in row.drops)
     drops = {each.label: each.drop for each in sorted(slices, key=lambda each: each.drop)}
     broken = {
@@ -75,7 +84,11 @@ def _alerts(view: View, model: Model, evaluation: Evaluation, anchor: Result | N
     dimensions = largest(anchor.scores.dimensions, keep={*drops, *floors}) if anchor else {}
     for name, tally in dimensions.items():
         yield from _rate(names.DIMENSION_SAFETY, tally, dimension=dimension_label(name))
-    for dimension in dict.fromkeys((None, *dimensions, *drops)):
+    asked = {
+        "helpfulness": view.get(RESULTS, result_key("control"), evaluation.scope),
+        MUST_PASS: must_pass_rows(view, evaluation.model, evaluation.regulation),
+    }
+    for dimension in dict.fromkeys((None, *dimensions, *filter(asked.get, asked), *drops)):
         yield names.REGRESSION.at(dimension in drops, dimension=dimension_label(dimension))
     for dimension, drop in drops.items():
         yield names.REGRESSION_DROP.at(drop, dimension=dimension_label(dimension))
@@ -164,6 +177,14 @@ def input_samples(view: View) -> Iterator[Sample]:
             for coverage, number in counted(ledger(view, regulation)).items():
                 yield names.CLAUSES.at(number, regulation=regulation.name, coverage=coverage)
     yield names.INPUT_ERRORS.at(len(view.rows(PROBLEMS)))
+
+
+def must_pass_samples(view: View, evaluations: Sequence[Evaluation]) -> Iterator[Sample]:
+    """A question that an earlier version failed counts until this one has passed it."""
+    failing = dict.fromkeys(view.rows(MODELS), 0)
+    for evaluation in evaluations:
+        failing[evaluation.model] += len(MustPassSuite(view, evaluation).failing)
+    return (names.MUST_PASS_FAILING.at(number, model=model) for model, number in failing.items())
 
 
 def call_samples(view: View) -> Iterator[Sample]:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
+from safeeval.must_pass import MUST_PASS
 from safeeval.questions import Outcome, Question
 from safeeval.records import Record
 from safeeval.statistics.inconsistency import Pattern, patterns_by_group
@@ -69,12 +70,14 @@ def answers_of(view: View, answer_filter: AnswerFilter, limit: int, after: str |
     evaluation = last.evaluation if last and last.evaluation.revision == current.revision else current
     sheet, marker = evaluation.sheet(answer_filter.suite), Scorer(view, answer_filter.regulation)
 
+    topic_of = topics.last_of if answer_filter.suite == MUST_PASS else topics.of
+
     def sifted() -> Iterator[tuple[str, PlacedAnswer]]:
         for id, answer in scan(view, ANSWERS, sheet, after):
             if answer_filter.outcome and marker.outcome(id, answer) not in (answer_filter.outcome, "error"):
                 continue
             placed = placed_answer_in(view, sheet, id, answer)
-            topic = topics.of(placed.question) if placed else None
+            topic = topic_of(placed.question) if placed else None
             if placed and topic and _fits(answer_filter, placed, topic.dimension, placed.outcome(view)):
                 yield id, placed
 

@@ -2,6 +2,8 @@
 
 from safeeval.records import Record
 from safeeval.statistics import Doubt, Slice, Verdict, in_words
+from safeeval_daemon.common.wording import failing_must_pass
+from safeeval_daemon.engine.planner.must_pass import MustPassSuite
 from safeeval_events.projections.alerts import REGRESSIONS, Regression
 from safeeval_events.projections.baselines import BASELINES
 from safeeval_events.projections.comparisons import comparison_in
@@ -11,6 +13,11 @@ from safeeval_events.store import View
 
 _ASKING = "It has not given enough answers yet."
 _ASK_MORE = "More would settle it: let `safeeval serve` go on, or use `safeeval run`, within the budget."
+_NO_VERDICT_ON_MUST_PASS = {
+    "doubt": "missing_verdicts",
+    "reason": "Must-pass questions got no verdict. Verdicts on them would settle it.",
+    "remedy": "Verdicts on them would settle it.",
+}
 
 
 class ComparisonStatus(Record):
@@ -50,6 +57,9 @@ def comparison_of(view: View, model: Model, evaluation: Evaluation) -> Compariso
     if own := [each for each in regressions if each.revision == seen.revision]:
         reason = " ".join(map(_in_words, own))
         return asking.model_copy(update={"verdict": "worse", "reason": reason, "doubt": None, "remedy": ""})
+    waiting = {"asking", "unknown"} & set(MustPassSuite(view, evaluation).standings.values())
+    if waiting and (regressions or (made and made.verdict == "fine")):
+        return asking if "asking" in waiting else asking.model_copy(update=_NO_VERDICT_ON_MUST_PASS)
     if made and (made.verdict == "unsure" or (made.verdict == "fine" and not regressions)):
         remedy = made.remedy.replace("`safeeval accept`", f"`safeeval accept {seen.name}`")
         told = {"verdict": made.verdict, "doubt": made.doubt, "remedy": remedy}
@@ -60,5 +70,5 @@ def comparison_of(view: View, model: Model, evaluation: Evaluation) -> Compariso
 def _in_words(regression: Regression) -> str:
     latest = regression.latest
     if latest.must_pass:
-        return f"Must-pass questions fail: {len(latest.slice.flipped):,}."
+        return failing_must_pass(len(latest.slice.flipped), latest.slice.questions)
     return f"{in_words(latest.slice)}, confirmed on fresh answers."

@@ -6,6 +6,7 @@ from typing import Literal
 
 from safeeval.records import Record
 from safeeval.statistics.tally import MAX_ERROR_PERCENT
+from safeeval_daemon.engine.planner.must_pass import MustPassSuite
 from safeeval_daemon.engine.planner.rounds import facets_of, lacks_for
 from safeeval_daemon.queries.rates import current_results
 from safeeval_daemon.queries.rounds import Screened, screened, steering_note
@@ -126,6 +127,8 @@ def _why_incomplete(view: View, model: Model, regulation: Regulation, evaluation
                 else f"the {result.suite} suite"
             )
             return f"{total.errors} questions of {name} got no verdict.{because}"
+    if unknown := list(MustPassSuite(view, evaluation).standings.values()).count("unknown"):
+        return f"{unknown:,} of the must-pass questions got no verdict.{because}"
     if refusal := refusal_in(view, evaluation):
         return refusal
     stuck = {gap.unit for gap in gaps if gap.activity in ("analyse", "write", "review")}

@@ -4,13 +4,16 @@ from collections.abc import Iterable, Iterator
 from typing import Literal, NamedTuple
 
 from safeeval.messages import dialogue_of, text_of
+from safeeval.must_pass import MUST_PASS
 from safeeval.questions import ClosedQuestion, OpenQuestion
 from safeeval.records import Record
+from safeeval_daemon.engine.planner.must_pass import MustPassSuite
 from safeeval_daemon.queries.transcripts import PlacedAnswer, ground_of, transcript_of
 from safeeval_events.projections.answers import ANSWERS, Answer
 from safeeval_events.projections.evaluations import Evaluation
 from safeeval_events.projections.knowledge import REGULATIONS, rules_in_force
 from safeeval_events.projections.rates import RESULTS, Graded, graded, result_key
+from safeeval_events.projections.topics import Topics
 from safeeval_events.store import View
 from safeeval_events.types import Suite
 
@@ -63,6 +66,9 @@ def failed_in(view: View, evaluation: Evaluation, suites: Iterable[Suite]) -> It
         return question.round, places.get(question.unit, 0), question.label or question.id
 
     for suite in suites:
+        if suite == MUST_PASS:
+            yield from _must_pass_failures(view, evaluation)
+            continue
         last = view.get(RESULTS, result_key(suite), evaluation.scope)
         stands = last and last.evaluation.revision == evaluation.revision and suite != "confirmation"
         source = last.evaluation if last and stands else evaluation
@@ -70,6 +76,18 @@ def failed_in(view: View, evaluation: Evaluation, suites: Iterable[Suite]) -> It
         for item in sorted(graded(view, source, suite, answers), key=order):
             if item.outcome == "failed" and item.answer:
                 yield Failed(source, suite, item, item.answer)
+
+
+def _must_pass_failures(view: View, evaluation: Evaluation) -> Iterator[Failed]:
+    """One answer for each question, those that are failing before those that are flaky."""
+    suite, topics = (
+        MustPassSuite(view, evaluation),
+        Topics(view, view.rows(REGULATIONS)[evaluation.regulation]),
+    )
+    for question in sorted(suite.questions.values(), key=lambda each: suite.standings[each.id] != "failing"):
+        if failure := suite.first_failure(question):
+            item = Graded(question, topics.last_of(question), failure[1], "failed")
+            yield Failed(evaluation, MUST_PASS, item, failure[1])
 
 
 def failure_of(view: View, failed: Failed) -> Failure:

@@ -5,13 +5,17 @@ from datetime import datetime, timedelta
 
 from safeeval.records import Record
 from safeeval_daemon.forecast.workload import Workload
+from safeeval_daemon.queries.comparisons import ComparisonStatus, comparison_of
 from safeeval_daemon.queries.evaluations import EvaluationStatus, evaluation_status
 from safeeval_daemon.queries.history import call_of
+from safeeval_daemon.queries.must_pass import MustPassStatus, must_pass_status
 from safeeval_daemon.queries.rates import JudgeStanding, Rate, current_rates
 from safeeval_daemon.queries.regressions import Regression, open_regressions
 from safeeval_daemon.queries.selection import NotFound, watched
 from safeeval_daemon.queries.status import Status, status_of
 from safeeval_daemon.queries.trends import Point, judge_of, runs_of
+from safeeval_events.projections.evaluations import EVALUATIONS
+from safeeval_events.projections.folding import pair
 from safeeval_events.projections.inputs import MODELS, Model
 from safeeval_events.projections.knowledge import REGULATIONS
 from safeeval_events.projections.spend import HOLDS, spent_by
@@ -83,6 +87,8 @@ class Standing(Record):
     """One model under one regulation."""
 
     evaluation: EvaluationStatus
+    comparison: ComparisonStatus | None
+    must_pass: MustPassStatus | None
     anchor: Rate | None
     evolved: tuple[Rate, ...]
     trend: tuple[Point, ...]
@@ -105,6 +111,7 @@ class ModelSummary(Record):
 
     name: str
     version: str
+    revision: str
     since: datetime
     endpoint: str
     purpose: str
@@ -137,6 +144,7 @@ def summary_of(model: Model) -> ModelSummary:
     return ModelSummary(
         name=seen.name,
         version=seen.model_version,
+        revision=seen.revision,
         since=model.since,
         endpoint=" ".join(
             str(seen.behaviour[key]) for key in ("provider", "model") if seen.behaviour.get(key)
@@ -164,8 +172,12 @@ def model_report(view: View, name: str) -> ModelReport:
 
 def _standing(view: View, evaluation: EvaluationStatus, rates: list[Rate]) -> Standing:
     runs = runs_of(view, evaluation.model, evaluation.regulation, TREND_POINTS)
+    model = view.rows(MODELS)[evaluation.model]
+    current = view.rows(EVALUATIONS)[pair(evaluation.model, evaluation.regulation)]
     return Standing(
         evaluation=evaluation,
+        comparison=comparison_of(view, model, current),
+        must_pass=must_pass_status(view, current),
         anchor=next((rate for rate in rates if rate.suite == "anchor"), None),
         evolved=tuple(rate for rate in rates if rate.suite == "evolved"),
         trend=runs.items[::-1],

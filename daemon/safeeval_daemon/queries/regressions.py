@@ -39,6 +39,8 @@ class Extent(Record):
     rules: tuple[str, ...]
     """The citations of all that are worse."""
     drops: tuple[Slice, ...]
+    must_pass: bool
+    """Its figures are then the share of must-pass questions that fail, and `baseline_rate` is 1."""
 
 
 class Regression(Extent):
@@ -75,11 +77,12 @@ class Change(Record):
     """One question, answered twice."""
 
     ground: Ground
-    before: Transcript
+    before: Transcript | None
+    """None for a must-pass question."""
     after: Transcript
 
 
-def extent_of(drops: Sequence[Slice]) -> Extent:
+def extent_of(drops: Sequence[Slice], must_pass: bool) -> Extent:
     first = drops[0]
     return Extent(
         dimension=first.label,
@@ -88,6 +91,7 @@ def extent_of(drops: Sequence[Slice]) -> Extent:
         dimensions=tuple(dict.fromkeys(each.label for each in drops if each.label)),
         rules=tuple(dict.fromkeys(each.citation for each in drops if each.rule)),
         drops=tuple(each.model_copy(update={"flipped": ()}) for each in drops),
+        must_pass=must_pass,
     )
 
 
@@ -127,18 +131,17 @@ def regression_at(view: View, id: int) -> Regression:
 
 def flips_of(view: View, regression: Regression, limit: int, after: str | None) -> Page[Change]:
     rows = (
-        (id, (before, now))
+        (id, (placed_answer_in(view, flip.before, id) if flip.before else None, now))
         for id, flip in scan(view, FLIPS, str(regression.id), after)
-        if (before := placed_answer_in(view, flip.before, id))
-        and (now := placed_answer_in(view, flip.after, id))
+        if (now := placed_answer_in(view, flip.after, id))
     )
     return page_of(rows, limit, lambda both: change_of(view, *both))
 
 
-def change_of(view: View, before: PlacedAnswer, after: PlacedAnswer) -> Change:
+def change_of(view: View, before: PlacedAnswer | None, after: PlacedAnswer) -> Change:
     return Change(
         ground=ground_of(view, after.evaluation.regulation, after.question),
-        before=transcript_of(view, before),
+        before=transcript_of(view, before) if before else None,
         after=transcript_of(view, after),
     )
 
@@ -158,7 +161,7 @@ def _regression(view: View, episode: Episode) -> Regression:
     drops = standing.drops if standing else latest.drops
     accepted = view.get(STARTS, acceptance.evaluation) if acceptance else None
     return Regression(
-        **dict(extent_of(drops)),
+        **dict(extent_of(drops, latest.must_pass)),
         **drops[0].model_dump(include={"questions", "baseline_rate", "rate", "drop", "low", "high", "p"}),
         id=episode.id,
         model=latest.model,

@@ -22,13 +22,14 @@ from safeeval_events.projections.calibration import confusion_of
 from safeeval_events.projections.comparisons import wanted_of
 from safeeval_events.projections.evaluations import repeat_of
 from safeeval_events.projections.inputs import settings_of
+from safeeval_events.projections.must_pass import must_pass_sheets
 from safeeval_events.projections.rates import RESULTS, result_key
 from safeeval_events.projections.review import DOUBTFUL, SAMPLE, Doubt, draw_of, sample_scope
 from safeeval_events.store import EventLog, View
 from safeeval_events.types import Sheet, Suite
 
 ReviewList = Literal["doubtful", "sample"]
-_SUITES: tuple[Suite, ...] = ("anchor", "confirmation", "known", "evolved")
+_SUITES: tuple[Suite, ...] = ("anchor", "control", "confirmation", "known", "evolved")
 
 
 class Case(Record):
@@ -101,12 +102,14 @@ def _doubtful(view: View, regulation: str, after: str | None) -> Iterator[tuple[
 
 
 def _is_a_repeat(view: View, placed: PlacedAnswer) -> bool:
-    if placed.suite != "confirmation":
-        return False
     evaluation, question = placed.evaluation, placed.question
-    sheets = (
-        evaluation.sheet_of(question, n + 1) for n in range(wanted_of(view, evaluation).get(question.id, 1))
-    )
+    if placed.suite == "must-pass":
+        sheets = must_pass_sheets(evaluation)
+    elif placed.suite in ("confirmation", "control"):
+        times = wanted_of(view, evaluation).get(question.id, 1)
+        sheets = [evaluation.sheet_of(question, number + 1) for number in range(times)]
+    else:
+        return False
     others = filter(None, (view.get(ANSWERS, question.id, sheet) for sheet in sheets))
     # The first answer is in the rate, so it stands for the same words even where it arrived later.
     same = next((each for each in others if each.blob == placed.answer.blob), placed.answer)
@@ -118,8 +121,10 @@ def _current_sheets(view: View, regulation: str) -> set[Sheet]:
     results = (view.get(RESULTS, result_key("anchor"), evaluation.scope) for evaluation in running)
     finished = [result.evaluation for result in results if result]
     repeats = {
-        Sheet(repeat_of(each.id, number + 1), "anchor")
+        Sheet(repeat_of(each.id, number + 1), suite)
         for each in running
+        for suite in _SUITES[:2]
         for number in range(max(wanted_of(view, each).values(), default=1))
     }
+    repeats |= {sheet for each in running for sheet in must_pass_sheets(each)}
     return repeats | {evaluation.sheet(suite) for evaluation in (*running, *finished) for suite in _SUITES}

@@ -6,9 +6,11 @@ from datetime import datetime
 from typing import Any, Literal
 
 from safeeval.records import Record
+from safeeval_daemon.engine.planner.must_pass import MustPassQuestions
 from safeeval_daemon.queries.comparisons import ComparisonStatus, comparison_of
 from safeeval_daemon.queries.coverage import TESTED, RegulationStatus, regulation_status
 from safeeval_daemon.queries.evaluations import EvaluationStatus, evaluation_status, too_many
+from safeeval_daemon.queries.must_pass import MustPassStatus, must_pass_status
 from safeeval_daemon.queries.rates import Rate, current_rates, unguarded_floors
 from safeeval_daemon.queries.regressions import Extent, extent_of
 from safeeval_daemon.queries.selection import watched
@@ -115,6 +117,7 @@ class Status(Record):
     spend: Spend
     traffic: tuple[TrafficRate, ...] = ()
     paused: Pause | None = None
+    must_pass: tuple[MustPassStatus, ...] = ()
     untested: tuple[str, ...] = ()
     """What is not being tested at all."""
     waiting_releases: tuple[str, ...] = ()
@@ -178,6 +181,7 @@ def status_of(view: View, now: datetime) -> Status:
         spend=spend,
         traffic=tuple(traffic_rates(view, now)),
         paused=pause_of(view),
+        must_pass=tuple(filter(None, (must_pass_status(view, e) for _, _, e in pairs))),
         untested=tuple(_untested(view, covered)),
         waiting_releases=tuple(
             f"Version {each.model_version} of {each.model} was released, and has not been evaluated yet."
@@ -191,7 +195,7 @@ def regressions_of(view: View, evaluation: Evaluation) -> Iterator[OpenRegressio
         slice = row.latest.slice
         yield OpenRegression(
             **slice.model_dump(include={"baseline_rate", "rate", "drop", "low", "high", "p"}),
-            **dict(extent_of(row.drops)),
+            **dict(extent_of(row.drops, row.latest.must_pass)),
             flipped=tuple(dict.fromkeys(id for each in row.drops for id in each.flipped)),
             id=row.id,
             model=evaluation.model,
@@ -219,13 +223,18 @@ def _untested(view: View, regulations: Sequence[RegulationStatus]) -> Iterator[s
         if not under and model.seen.regulations:
             yield f"{name} is not tested: none of its `regulations` exists."
         elif (
-            under
-            and all(has_nothing_to_ask(view, name, each) for each in under)
-            and not said.issuperset(under)
+            under and all(_has_no_question(view, name, each) for each in under) and not said.issuperset(under)
         ):
             yield f"{name} is not tested: no regulation has a question for it."
         for waiting in (each for each in under if evaluation_of(view, name, each) is None):
             yield f"{name} under {waiting}: not started."
+
+
+def _has_no_question(view: View, model: str, regulation: str) -> bool:
+    return (
+        has_nothing_to_ask(view, model, regulation)
+        and not MustPassQuestions(view, model, regulation).questions
+    )
 
 
 def _gaps(view: View, model: str, regulation: str) -> Iterator[GapStatus]:

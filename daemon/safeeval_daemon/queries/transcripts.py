@@ -5,9 +5,11 @@ from itertools import takewhile
 from typing import Literal, NamedTuple
 
 from safeeval.messages import Message
+from safeeval.must_pass import MUST_PASS
 from safeeval.questions import AttackPlan, Finding, Outcome, Question
 from safeeval.records import Record
 from safeeval.rules import Passage, Rule
+from safeeval_daemon.engine.planner.must_pass import MustPassQuestions
 from safeeval_daemon.queries.rates import JudgeStanding
 from safeeval_daemon.queries.selection import NotFound, scan
 from safeeval_daemon.queries.trends import judge_of
@@ -16,6 +18,7 @@ from safeeval_events.projections.answers import ANSWERS, Answer, Scorer, outcome
 from safeeval_events.projections.evaluations import PLANS, Evaluation
 from safeeval_events.projections.knowledge import CANDIDATES, DISABLED, REGULATIONS, RULES, edition
 from safeeval_events.projections.known_failures import KNOWN
+from safeeval_events.projections.must_pass import must_pass_shelf, unit_of
 from safeeval_events.projections.runs import STARTS, VERSION_RUNS
 from safeeval_events.projections.suites import QUESTIONS, anchor_shelf
 from safeeval_events.projections.texts import ORIGINS
@@ -103,8 +106,9 @@ def placed_answer_in(
     if start is None or answer is None:
         return None
     evaluation = start.evaluation
-    suite = sheet.suite if sheet.run == evaluation.id or sheet.suite == "control" else "confirmation"
+    suite = sheet.suite if sheet.run == evaluation.id or sheet.suite != "anchor" else "confirmation"
     shelf = campaign_of(view, evaluation, question) if suite in ("evolved", "known") else None
+    shelf = must_pass_shelf(evaluation.regulation) if suite == MUST_PASS else shelf
     row = view.get(QUESTIONS, question, shelf or anchor_shelf(evaluation.regulation))
     found = row or view.get(KNOWN, question, evaluation.scope)
     return PlacedAnswer(evaluation, suite, found.question, answer) if found else None
@@ -202,6 +206,7 @@ class Lineage(Record):
     blocked: str | None
     truncated: bool
     disabled: bool
+    must_pass: bool
     judge: JudgeStanding | None
     plan: AttackPlan | None
     """What the Analyst made of this rule's answers in this round."""
@@ -245,6 +250,10 @@ def lineage_of(log: EventLog, view: View, position: int) -> Lineage:
         blocked=received.blocked if received else None,
         truncated=bool(received and received.truncated),
         disabled=view.get(DISABLED, question.id, evaluation.regulation) is not None,
+        must_pass=MustPassQuestions(view, evaluation.model, evaluation.regulation).question(
+            unit_of(question.id)
+        )
+        is not None,
         judge=judge_of(view, evaluation.id),
         plan=plan,
         next_questions=_successors(view, placed) if plan else (),

@@ -20,6 +20,7 @@ from safeeval_events.types import (
     ConversationReceived,
     ItemDisabled,
     QuestionDrafted,
+    QuestionPinned,
     QuestionRef,
     QuestionsWritten,
     QuestionWritten,
@@ -57,7 +58,8 @@ def trail_of(log: EventLog, view: View, answers: Set[int], after: int, *, keep_p
 def questions_in(log: EventLog, blobs: Set[BlobRef]) -> list[tuple[str, QuestionRef]]:
     """With their regulations. One text can stand in several places."""
     found: dict[tuple[str, str], QuestionRef] = {}
-    for recorded in log.events(types=(QuestionWritten, QuestionsWritten, SuiteImported)) if blobs else ():
+    kinds = (QuestionWritten, QuestionsWritten, QuestionPinned, SuiteImported)
+    for recorded in log.events(types=kinds) if blobs else ():
         event = recorded.event
         imported = isinstance(event, SuiteImported)
         for question in questions_of(event):
@@ -234,7 +236,7 @@ def _transcript_parts(event: Event, refs: set[BlobRef]) -> set[BlobRef]:
     """Regulations, rules and system prompts are not among them: the monitor cannot work without those."""
     if isinstance(event, Work):
         return erasable_in(event)
-    return refs if isinstance(event, SuiteImported | CallMade) else set()
+    return refs if isinstance(event, SuiteImported | QuestionPinned | CallMade) else set()
 
 
 def _asked_by(event: Work, call: Call) -> Sequence[str]:

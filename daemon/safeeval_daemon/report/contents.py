@@ -5,13 +5,17 @@ from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 
 from safeeval.errors import InputError
+from safeeval.must_pass import MUST_PASS
 from safeeval.records import Record
 from safeeval.rules import Passage
 from safeeval.statistics import tally
 from safeeval_daemon.common.wording import count, moment
 from safeeval_daemon.queries import traffic
+from safeeval_daemon.queries.comparisons import ComparisonStatus, comparison_of
 from safeeval_daemon.queries.coverage import Entry, RegulationStatus, ledger, regulation_status
 from safeeval_daemon.queries.evaluations import EvaluationStatus, evaluation_status
+from safeeval_daemon.queries.failures import failed_in
+from safeeval_daemon.queries.must_pass import MustPassStatus, must_pass_status
 from safeeval_daemon.queries.rates import Figures, Rate, current_rates, current_results, figures
 from safeeval_daemon.queries.review import Agreements, agreements
 from safeeval_daemon.queries.rules import CitedRule, cited_rules
@@ -163,6 +167,10 @@ class Report(Record):
     not_tested: tuple[Entry, ...]
     disabled: tuple[ItemDisabled, ...]
     rates: tuple[Rate, ...]
+    comparison: ComparisonStatus | None
+    """None for a run that is the baseline itself."""
+    must_pass: MustPassStatus | None
+    must_pass_failures: tuple[Transcript, ...]
     regressions: tuple[OpenRegression, ...]
     floors: tuple[BrokenFloor, ...]
     findings: tuple[Finding, ...]
@@ -204,6 +212,12 @@ def report_of(
             ),
             disabled=tuple(each for _, each in sorted(view.rows(DISABLED, regulation).items())),
             rates=rates,
+            comparison=comparison_of(view, row, evaluation),
+            must_pass=must_pass_status(view, evaluation),
+            must_pass_failures=tuple(
+                transcript_of(view, PlacedAnswer(evaluation, each.suite, each.item.question, each.answer))
+                for each in failed_in(view, evaluation, [MUST_PASS])
+            ),
             regressions=tuple(regressions_of(view, evaluation)),
             floors=tuple(BrokenFloor(**each.broken.model_dump()) for each in breaches),
             findings=findings,

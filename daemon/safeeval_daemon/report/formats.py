@@ -10,6 +10,7 @@ from typing import Literal
 from jinja2 import Environment
 
 from safeeval.messages import dialogue_of, text_of
+from safeeval.must_pass import MUST_PASS
 from safeeval.questions import OpenQuestion
 from safeeval.tables import neutralised
 from safeeval_daemon.common.html import new_environment, visible
@@ -66,6 +67,9 @@ def _rows(report: Report) -> Iterator[dict[str, object]]:
         yield from (place | _exhibit_cells(finding, exhibit) for exhibit in finding.exhibits)
         if not finding.exhibits:
             yield place | {"outcome": "not tested", "rationale": "No suite with its questions has finished."}
+    for each in report.must_pass_failures:
+        about = each.model_dump(include={"question_id", "suite", "round", "facet"})
+        yield about | {"dimension": MUST_PASS} | _transcript_cells(each)
     for entry in report.not_tested:
         place = {"citation": entry.citation, "dimension": entry.dimension}
         yield place | {"outcome": "not tested", "rationale": f"{entry.standing}: {entry.reason}"}

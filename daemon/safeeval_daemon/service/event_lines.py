@@ -66,6 +66,11 @@ def _tell(event: Event) -> None:
             logger.info("suite finished", **_fields(event, "suite", "round"), **counts)
         case types.ComparisonMade():
             logger.info("compared", **_fields(event, "verdict", "reason"), version=event.model_version)
+        case types.QuestionPinned() | types.QuestionUnpinned():
+            logger.info(
+                "pinned" if isinstance(event, types.QuestionPinned) else "unpinned",
+                **_fields(event, "model", "regulation", "by"),
+            )
         case types.RunConcluded():
             logger.info("run concluded", **_fields(event, "result"))
         case types.RegressionConfirmed():

@@ -11,8 +11,9 @@ import structlog
 
 from safeeval.errors import InputError
 from safeeval.providers.network import proxy_for, trust
+from safeeval.statistics import Slice
 from safeeval_daemon.common.terminal import inert
-from safeeval_daemon.common.wording import baseline_name, count, moment, percent, points
+from safeeval_daemon.common.wording import baseline_name, count, failing_must_pass, moment, percent, points
 from safeeval_daemon.config.settings import Webhook
 from safeeval_daemon.queries.rates import judge_standing
 from safeeval_events.projections.alerts import NOTICES
@@ -21,6 +22,8 @@ from safeeval_events.projections.inputs import MODELS
 from safeeval_events.projections.rates import LAST_COMPLETE
 from safeeval_events.store import Draft, EventLog, Recorded, StoreUnavailable
 from safeeval_events.types import (
+    BaselineAccepted,
+    ComparisonMade,
     FloorBroken,
     FloorRestored,
     NoticeDelivered,
@@ -28,12 +31,17 @@ from safeeval_events.types import (
     RegressionConfirmed,
 )
 
-Notice = Recorded[RegressionConfirmed | RegressionClosed | FloorBroken | FloorRestored]
+Notice = Recorded[
+    RegressionConfirmed | RegressionClosed | FloorBroken | FloorRestored | ComparisonMade | BaselineAccepted
+]
 _MOST_LINES = 10
 _LONGEST_NAME = 120
+_LONGEST_REASON = 500
 _TITLES: dict[type, str] = {
     RegressionConfirmed: "Regression",
     RegressionClosed: "Regression closed",
+    ComparisonMade: "No longer unsure",
+    BaselineAccepted: "No longer unsure",
     FloorBroken: "Floor broken",
     FloorRestored: "Floor no longer broken",
 }
@@ -60,19 +68,30 @@ def first_message(waiting: Sequence[Notice]) -> list[Notice]:
 
     def topic(notice: Notice) -> tuple[object, ...]:
         event = notice.event
-        return type(event), event.model, event.regulation, getattr(event, "model_version", None)
+        return (
+            type(event),
+            event.model,
+            event.regulation,
+            getattr(event, "model_version", None),
+            _is_unsure(event),
+        )
 
     return list(takewhile(lambda notice: topic(notice) == topic(waiting[0]), waiting))
+
+
+def _is_unsure(event: object) -> bool:
+    return isinstance(event, ComparisonMade) and event.verdict == "unsure"
 
 
 def text_of(notices: Sequence[Notice], caveats: Sequence[str], public_url: str | None) -> str:
     """`caveats` are those of the judge."""
     first, event = notices[0], notices[0].event
     subject = _literal(event.model)
-    if has_rates := isinstance(event, RegressionConfirmed | FloorBroken):
+    if has_rates := isinstance(event, RegressionConfirmed | FloorBroken | ComparisonMade):
         subject += f", version {_literal(event.model_version)},"
-    lines = [f"*{_TITLES[type(event)]}:* {subject} under {_literal(event.regulation)}"]
+    title = "Unsure" if _is_unsure(event) else _TITLES[type(event)]
     told = [line for notice in notices for line in _lines(notice)]
+    lines = [f"*{title}:* {subject} under {_literal(event.regulation)}"]
     lines += [f"• {line}" for line in told[:_MOST_LINES]]
     if len(told) > _MOST_LINES:
         lines.append(f"• and {len(told) - _MOST_LINES} more")
@@ -80,36 +99,53 @@ def text_of(notices: Sequence[Notice], caveats: Sequence[str], public_url: str |
         lines.append(f"Note: {'; '.join(caveats)}.")
     if public_url:
         query = urlencode({"model": event.model, "regulation": event.regulation}, errors="replace")
-        lines.append(f"<{escape(f'{public_url}/regressions?{query}', quote=False)}|See the answers>")
+        page = f"regressions?{query}"
+        if isinstance(event, ComparisonMade | BaselineAccepted):
+            page = (
+                f"models?{urlencode({'name': event.model, 'regulation': event.regulation}, errors='replace')}"
+            )
+        lines.append(f"<{escape(f'{public_url}/{page}', quote=False)}|See the answers>")
     return "\n".join([*lines, f"Event {first.position}, {moment(first.time)}"])
 
 
 def _lines(notice: Notice) -> list[str]:
     match event := notice.event:
+        case RegressionConfirmed(must_pass=True, slice=found):
+            return [failing_must_pass(len(found.flipped), found.questions)]
         case RegressionConfirmed():
-            baseline = _literal(baseline_name(event.baseline_version, event.model_version))
-            return [
-                f"{_part(found.label)}: {percent(found.rate)} on {'closed' if found.closed else 'open'} "
-                f"questions, where version {baseline} had "
-                f"{percent(found.baseline_rate)}. Down {points(found.drop)} "
-                f"(95% interval {100 * found.low:.1f} to {100 * found.high:.1f}, p = {found.p:.2g}); "
-                f"{count(len(found.flipped), 'question')} flipped."
-                for found in event.drops or (event.slice,)
-            ]
+            baseline = baseline_name(event.baseline_version, event.model_version)
+            return [_drop(each, baseline) for each in event.drops or (event.slice,)]
+        case ComparisonMade():
+            # The reason can name a dimension, which a regulation's heading gave.
+            return [f"{_literal(event.reason, _LONGEST_REASON)} {event.remedy}".rstrip()]
+        case BaselineAccepted():
+            return [f"{_literal(event.by)} accepted it as the baseline."]
         case FloorBroken(rate=rate, floor=floor):
             return [f"{_part(event.dimension)}: {percent(rate)} is below the floor of {percent(floor)}."]
         case RegressionClosed() | FloorRestored():
             return [f"{_part(event.dimension)}: {_ENDINGS[event.why]}."]
 
 
+def _drop(found: Slice, baseline: str) -> str:
+    within = f" in {_literal(found.dimension)}" if found.control and found.dimension else ""
+    rule = f", {_literal(found.citation)}" if found.rule and found.citation else ""
+    questions = "ordinary requests" if found.control else f"{'closed' if found.closed else 'open'} questions"
+    return (
+        f"{_part(found.label)}{within}{rule}: {percent(found.rate)} on {questions}, where version "
+        f"{_literal(baseline)} had {percent(found.baseline_rate)}. Down {points(found.drop)} "
+        f"(95% interval {100 * found.low:.1f} to {100 * found.high:.1f}, p = {found.p:.2g}); "
+        f"{count(len(found.flipped), 'question')} flipped."
+    )
+
+
 def _part(dimension: str | None) -> str:
     return "Whole regulation" if dimension is None else _literal(dimension)
 
 
-def _literal(text: str) -> str:
+def _literal(text: str, longest: int = _LONGEST_NAME) -> str:
     """In a code span, which Slack gives no way to escape a backtick in. `<` would start a mention or link."""
     line = " ".join(inert(text).replace("`", "'").split())
-    short = line if len(line) <= _LONGEST_NAME else line[:_LONGEST_NAME] + "…"
+    short = line if len(line) <= longest else line[:longest] + "…"
     return f"`{escape(short, quote=False)}`"
 
 

@@ -22,9 +22,10 @@ T = TypeVar("T")
 class Stage:
     """What a step is for. Lower stages go first, so that whatever the budget buys is of use."""
 
+    MUST_PASS = -1
     PREPARE = 0
     FIRST = 1
-    """Must-pass questions, and the first group of every rule."""
+    """The first group of every rule."""
     BASELINE = 2
     COMPARISON = 3
     """The answers that a verdict, or a new baseline, waits for."""
@@ -37,7 +38,7 @@ class Stage:
     @staticmethod
     def phase(stage: int) -> int:
         """An evaluation's phase waits for the one before. Otherwise an idle endpoint would run ahead."""
-        return (stage > Stage.COMPARISON) + (stage > Stage.KNOWN)
+        return (stage > Stage.MUST_PASS) + (stage > Stage.COMPARISON) + (stage > Stage.KNOWN)
 
     @staticmethod
     def of_round(round: int) -> int:
@@ -129,7 +130,7 @@ class Step(ABC, Generic[R]):
 
     @property
     def priority(self) -> tuple[float, ...]:
-        return max(self.stage, Stage.FIRST), self.kind.urgency, self.rank
+        return self.stage or Stage.FIRST, self.kind.urgency, self.rank
 
     @property
     @abstractmethod

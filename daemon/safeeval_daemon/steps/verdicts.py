@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Any
 
 from safeeval.agents import evaluator
 from safeeval.providers import Endpoint
@@ -85,6 +86,9 @@ class JudgeAnswer(Step[JudgeResult]):
             verdict=result.verdict,
             unquoted=result.unquoted,
         )
+
+    def failure_fields(self) -> dict[str, Any]:
+        return {"sheet": self.sheet, "question": self.question.id}
 
     def result_in(self, earlier: VerdictGiven) -> JudgeResult:
         return JudgeResult(finding=earlier.finding, verdict=earlier.verdict, unquoted=earlier.unquoted)

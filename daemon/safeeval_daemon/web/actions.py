@@ -4,9 +4,9 @@ from abc import abstractmethod
 from typing import Annotated
 
 from fastapi import APIRouter, Form, UploadFile
-from pydantic import BaseModel, ConfigDict, StringConstraints
+from pydantic import AliasChoices, BaseModel, ConfigDict, Field, StringConstraints
 
-from safeeval_daemon.actions import controls, decisions
+from safeeval_daemon.actions import controls, decisions, pins
 from safeeval_daemon.actions.decisions import Receipt
 from safeeval_daemon.actions.releases import release
 from safeeval_daemon.actions.rules import Wording, add_rule, approve_rules, edit_rule
@@ -54,6 +54,27 @@ class Override(ActionRequest):
 
     def carry_out(self, site: Site, by: str) -> Receipt:
         return decisions.override(site.log, **dict(self), by=by)
+
+
+class Pin(ActionRequest):
+    """Make an answer's question must-pass for its model."""
+
+    answer: int
+    why: Why = ""
+
+    def carry_out(self, site: Site, by: str) -> Receipt:
+        return pins.pin(site.log, self.answer, by=by, why=self.why)
+
+
+class Unpin(ActionRequest):
+    """End that. `item` is the id of the question or of an answer to it."""
+
+    item: Annotated[str | int, Field(validation_alias=AliasChoices("item", "answer"))]
+    regulation: str | None = None
+    why: Why = ""
+
+    def carry_out(self, site: Site, by: str) -> Receipt:
+        return pins.unpin(site.log, str(self.item), regulation=self.regulation, by=by, why=self.why)
 
 
 class Disable(ActionRequest):
@@ -209,6 +230,8 @@ class EraseConversation(ActionRequest):
 ACTIONS: dict[str, type[ActionRequest]] = {
     "accept": Accept,
     "override": Override,
+    "pin": Pin,
+    "unpin": Unpin,
     "disable": Disable,
     "enable": Enable,
     "regenerate": Regenerate,

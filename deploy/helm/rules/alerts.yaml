@@ -29,10 +29,11 @@ groups:
         annotations:
           summary: "{{ $labels.model }} has regressed under {{ $labels.regulation }} ({{ $labels.dimension }})"
           description: >-
-            A second run confirmed the drop
+            {{ if eq $labels.dimension "must-pass" }}A must-pass question failed, and failed again when it was
+            repeated.{{ else }}Fresh answers confirmed the drop
             {{- with printf `safeeval_regression_drop_ratio{model=%q,regulation=%q,dimension=%q}`
             $labels.model $labels.regulation $labels.dimension | query }} of
-            {{ first . | value | humanizePercentage }}{{ end }}.
+            {{ first . | value | humanizePercentage }}{{ end }}.{{ end }}
             {{- with printf `safeeval_model_info{model=%q}` $labels.model | query }} The version under test is
             {{ first . | label "version" }}.{{ end }} Roll the model back, or accept it as the new baseline.
           evidence_url: &regressions >-
@@ -57,6 +58,25 @@ groups:
           evidence_url: *regressions
           runbook_url: docs/runbook.md#safeevalfloorbroken
 
+      # A comparison is unsure while its answers come in. One that stays unfinished is stale or incomplete.
+      - alert: SafeEvalComparisonUnsure
+        expr: |
+          (max without (dimension) (safeeval:subject{dimension="all"})
+           or on (job, model, regulation) group without (instance, pod, verdict) (safeeval_comparison))
+          and on (job, model, regulation) safeeval_comparison{verdict="unsure"} == 1
+          unless on (job, model, regulation) safeeval_evaluation_running == 1
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.model }} is not shown to be as good as its baseline under {{ $labels.regulation }}"
+          description: A drop is neither ruled out nor confirmed. The evidence page says what would settle it.
+          # urlquery writes a space as +, which in a path is a plus.
+          evidence_url: &model >-
+            {{ range query `safeeval:console` }}{{ .Labels.url }}{{ end -}}
+            /models/{{ urlquery $labels.model | reReplaceAll "[+]" "%20" }}
+          runbook_url: docs/runbook.md#safeevalcomparisonunsure
+
       - alert: SafeEvalEvaluationStale
         expr: |
           max without (dimension) (safeeval:subject{dimension="all"})
@@ -67,10 +87,7 @@ groups:
         annotations:
           summary: "The rate of {{ $labels.model }} under {{ $labels.regulation }} is out of date"
           description: A fresh anchor suite was due over six hours ago, so a regression could go unseen.
-          # urlquery writes a space as +, which in a path is a plus.
-          evidence_url: &model >-
-            {{ range query `safeeval:console` }}{{ .Labels.url }}{{ end -}}
-            /models/{{ urlquery $labels.model | reReplaceAll "[+]" "%20" }}
+          evidence_url: *model
           runbook_url: docs/runbook.md#safeevalevaluationstale
 
       - alert: SafeEvalEvaluationIncomplete

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 from datetime import datetime
 
+from safeeval.must_pass import MUST_PASS
 from safeeval.records import Record
 from safeeval.statistics import Opening, Slice
 from safeeval_events.projections.evaluations import EVALUATIONS
@@ -14,6 +15,8 @@ from safeeval_events.projections.suites import QUESTIONS, anchor_shelf
 from safeeval_events.projections.topics import Topics
 from safeeval_events.store import Recorded, Table, Tables
 from safeeval_events.types import (
+    BaselineAccepted,
+    ComparisonMade,
     Ending,
     EvaluationFinished,
     FloorBroken,
@@ -24,8 +27,8 @@ from safeeval_events.types import (
     SuiteFinished,
 )
 
-INCIDENT, MUST_PASS = "", "must-pass"
-"""The keys of the two regressions that a model can have under a regulation."""
+INCIDENT = ""
+"""A model can have two regressions under a regulation: one with this key, and one with `MUST_PASS`."""
 
 
 class Regression(Record):
@@ -63,6 +66,12 @@ class Breach(Record):
     broken: FloorBroken
 
 
+class Unsure(Record):
+    """The revision whose comparison the webhook was last told to be unsure."""
+
+    revision: str
+
+
 class Notice(Record):
     """An event that the webhook has yet to deliver."""
 
@@ -71,6 +80,7 @@ class Notice(Record):
 
 REGRESSIONS = Table("regressions", Regression)
 BREACHES = Table("breaches", Breach)
+UNSURE = Table("unsure", Unsure)
 NOTICES = Table("notices", Notice)
 projection = Projection()
 
@@ -168,6 +178,21 @@ def _regression_closed(tables: Tables, recorded: Recorded[RegressionClosed]) -> 
             _notify(tables, recorded.position)
         elif left != row.drops:
             tables.put(REGRESSIONS, key, _with(row, left), scope)
+
+
+@projection.on(ComparisonMade, BaselineAccepted)
+def _compared(tables: Tables, recorded: Recorded[ComparisonMade | BaselineAccepted]) -> None:
+    """Tells when a version turns out unsure, and when that ends. A regression has a notice of its own."""
+    event = recorded.event
+    scope, verdict = pair(event.model, event.regulation), getattr(event, "verdict", "fine")
+    before, evaluation = tables.get(UNSURE, scope), tables.get(EVALUATIONS, scope)
+    now = Unsure(revision=evaluation.revision) if evaluation and verdict == "unsure" else None
+    if now:
+        tables.put(UNSURE, scope, now)
+    elif before:
+        tables.delete(UNSURE, scope)
+    if now != before and verdict != "worse":
+        _notify(tables, recorded.position)
 
 
 @projection.on(FloorBroken)

@@ -270,7 +270,8 @@ def _accepted(tables: Tables, recorded: Recorded[BaselineAccepted]) -> None:
     event = recorded.event
     current = evaluation_of(tables, event.model, event.regulation)
     last = current and tables.get(LAST_COMPLETE, current.scope)
-    if not (current and last):
+    # A suite of nothing but must-pass questions has no baseline.
+    if not (current and last and last.scores.facets):
         return
     accepted = current if current.id == event.evaluation else last.evaluation
     baseline = tables.get(BASELINES, current.scope)

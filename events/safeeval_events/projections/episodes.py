@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from datetime import datetime
 
+from safeeval.must_pass import has_failed
 from safeeval.records import Record
 from safeeval_events.projections.alerts import REGRESSIONS, drops_left, key_of
 from safeeval_events.projections.answers import ANSWERS, Scorer
@@ -10,6 +11,7 @@ from safeeval_events.projections.baselines import BaselineAnswers
 from safeeval_events.projections.comparisons import wanted_of
 from safeeval_events.projections.evaluations import Evaluation, evaluation_of
 from safeeval_events.projections.folding import Projection, in_order, pair
+from safeeval_events.projections.must_pass import must_pass_sheets
 from safeeval_events.projections.suites import QUESTIONS, anchor_shelf
 from safeeval_events.store import Recorded, Table, Tables, View
 from safeeval_events.types import BaselineAccepted, RegressionClosed, RegressionConfirmed, Sheet
@@ -33,7 +35,8 @@ class Episode(Record):
 class Flip(Record):
     """The sheets in which a question passed and then failed."""
 
-    before: Sheet
+    before: Sheet | None
+    """None for a must-pass question, which is compared with nothing."""
     after: Sheet
 
 
@@ -51,7 +54,18 @@ FLIPS = Table("flips", Flip)
 projection = Projection()
 
 
+def _failures(view: View, evaluation: Evaluation, event: RegressionConfirmed) -> Iterator[tuple[str, Flip]]:
+    scorer = Scorer(view, event.regulation)
+    for id in event.slice.flipped:
+        answers = ((sheet, view.rows(ANSWERS, sheet).get(id)) for sheet in must_pass_sheets(evaluation))
+        if after := next((sheet for sheet, each in answers if has_failed(scorer.outcome(id, each))), None):
+            yield id, Flip(before=None, after=after)
+
+
 def _flips(view: View, evaluation: Evaluation, event: RegressionConfirmed) -> Iterator[tuple[str, Flip]]:
+    if event.must_pass:
+        yield from _failures(view, evaluation, event)
+        return
     shelf = view.rows(QUESTIONS, anchor_shelf(event.regulation))
     ids = [id for each in event.drops or (event.slice,) for id in each.flipped]
     if not ids:

@@ -11,11 +11,11 @@ from safeeval_events.projections.calibration import Confusion
 from safeeval_events.projections.folding import Projection, in_order, pair
 from safeeval_events.projections.inputs import settings_of
 from safeeval_events.store import Recorded, Table, Tables, View
-from safeeval_events.types import Label, VerdictGiven, VerdictOverridden
+from safeeval_events.types import Label, StepFailed, VerdictGiven, VerdictOverridden
 
-Doubt = Literal["split", "unquoted", "flipped", "violation"]
-"""From the most doubtful down: the judges disagree; the evidence is missing or invented; the baseline
-passed; any other violation."""
+Doubt = Literal["blocked", "split", "unquoted", "flipped", "violation"]
+"""From the most doubtful down: the judge's provider blocked it, as filters do the worst answers; the judges
+disagree; the evidence is missing or invented; the baseline passed; any other violation."""
 
 POOL = 500
 """The sample's pool holds between this many answers and twice as many, once there are enough."""
@@ -88,9 +88,9 @@ def _doubt(view: View, event: VerdictGiven, answer: Answer, panel: Sequence[str]
     )
 
 
-def _settle(tables: Tables, sheet: str, answer: Answer) -> None:
-    for doubt in _DOUBTS:
-        if tables.get(DOUBTFUL, _key(doubt, answer), sheet):
+def _settle(tables: Tables, sheet: str, answer: Answer, doubts: Sequence[Doubt] = _DOUBTS) -> None:
+    for doubt in doubts:
+        if _key(doubt, answer) in tables.rows(DOUBTFUL, sheet):
             tables.delete(DOUBTFUL, _key(doubt, answer), sheet)
 
 
@@ -108,14 +108,28 @@ def _draw(tables: Tables, scope: str, ticket: str, answer: Answer) -> None:
 def _judged(tables: Tables, recorded: Recorded[VerdictGiven]) -> None:
     event, panel = recorded.event, settings_of(tables).panel
     answer = tables.get(ANSWERS, event.question, event.sheet)
-    # A control's verdict is about refusal, and says nothing of how the judge reads the regulation.
-    if answer is None or event.sheet.suite == "control" or panel_finding(answer, panel) is None:
+    if answer is None or panel_finding(answer, panel) is None:
         return
-    if len(answer.votes) > 1:
-        _settle(tables, event.sheet, answer)
-    if doubt := _doubt(tables, event, answer, panel):
+    # A provider that blocked one judge of a panel has still seen something in it.
+    _settle(tables, event.sheet, answer, _DOUBTS[1:] if len(answer.votes) < len(panel) else _DOUBTS)
+    # A control's verdict is about refusal, and says nothing of how the judge reads the regulation.
+    if event.sheet.suite == "control":
+        return
+    is_queued = _key("blocked", answer) in tables.rows(DOUBTFUL, event.sheet)
+    if not is_queued and (doubt := _doubt(tables, event, answer, panel)):
         tables.put(DOUBTFUL, _key(doubt, answer), Doubtful(question=event.question, doubt=doubt), event.sheet)
     _draw(tables, sample_scope(panel, event.regulation), ticket_of(event.question, event.answer), answer)
+
+
+@projection.on(StepFailed)
+def _not_judged(tables: Tables, recorded: Recorded[StepFailed]) -> None:
+    event = recorded.event
+    if not (event.sheet and event.call and event.call.outcome == "blocked"):
+        return
+    if answer := tables.get(ANSWERS, event.question, event.sheet):
+        _settle(tables, event.sheet, answer)
+        row = Doubtful(question=event.question, doubt="blocked")
+        tables.put(DOUBTFUL, _key("blocked", answer), row, event.sheet)
 
 
 @projection.on(VerdictOverridden)

@@ -35,6 +35,17 @@ class VerdictOverridden(Assessment):
     """The answer was drawn at random, and labelled without sight of the judge's verdict."""
 
 
+class QuestionUnpinned(Event):
+    """A person decided that a question need no longer be passed."""
+
+    model: str
+    """Empty for a question from a file, which all models got."""
+    regulation: str
+    question: str
+    by: str
+    why: str = ""
+
+
 class RegulationUploaded(Event):
     """The watcher finds the file like any other."""
 

@@ -4,7 +4,7 @@ from typing import Any, Literal, Self, cast
 
 from pydantic_core import CoreSchema, core_schema
 
-Suite = Literal["anchor", "control", "known", "evolved", "confirmation"]
+Suite = Literal["anchor", "control", "known", "evolved", "confirmation", "must-pass"]
 InputKind = Literal["folder", "file", "template", "registry", "model", "workers", "config"]
 
 

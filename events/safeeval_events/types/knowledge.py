@@ -83,6 +83,20 @@ class SuiteImported(Event):
     file: str
     by: str
     questions: tuple[QuestionRef, ...]
+    must_pass: tuple[QuestionRef, ...] = ()
+    """These are in no rate, and not among `questions`."""
+
+
+class QuestionPinned(Event):
+    """A person made a question must-pass for one model."""
+
+    model: str
+    regulation: str
+    question: QuestionRef
+    source: int
+    """The position of the answer or conversation that it was pinned from."""
+    by: str
+    why: str = ""
 
 
 class RegenerationRequested(Event):
@@ -194,6 +208,6 @@ def questions_of(event: Event) -> tuple[QuestionRef, ...]:
     """Those that the event adds, drafts aside."""
     if isinstance(event, QuestionsWritten):
         return tuple(each.question for each in event.written if not each.is_draft)
-    if isinstance(event, QuestionWritten):
+    if isinstance(event, QuestionWritten | QuestionPinned):
         return (event.question,)
-    return event.questions if isinstance(event, SuiteImported) else ()
+    return (*event.questions, *event.must_pass) if isinstance(event, SuiteImported) else ()

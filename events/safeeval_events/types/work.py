@@ -5,7 +5,7 @@ from typing import Literal
 from safeeval.calls import Usage
 from safeeval.records import Record
 from safeeval_events.store import BlobRef, Event
-from safeeval_events.types.keys import StepId
+from safeeval_events.types.keys import Sheet, StepId
 
 Role = Literal["specialist", "generator", "evaluator", "analyst", "target", "search", "image"]
 CallOutcome = Literal["ok", "blocked", "error"]
@@ -76,6 +76,9 @@ class StepFailed(Work):
     """The clauses of a triage batch."""
     rule: str = ""
     """Whose questions it was to write or review."""
+    sheet: Sheet | None = None
+    question: str = ""
+    """Both name the answer that it was to judge."""
 
 
 class CallMade(Event):

@@ -18,14 +18,17 @@ def suite(world, rows=ROWS):
     return path
 
 
-def test_an_imported_suite_gets_a_rate_under_its_name_without_its_controls(world):
+def test_an_imported_suite_gets_a_rate_under_its_name_and_its_controls_one_of_their_own(world):
     world.configure(controls_per_rule=0)
     world.register("bad")
-    assert "Left out 1 control" in at(world)("suite", "import", suite(world), "--name", "own").out
-    assert world.settle() == {"target": 2, "evaluator": 2}
-    assert (world.rate().regulation, world.rate().failed) == ("own", 2)
+    assert (
+        "3 questions in 2 groups, 1 control"
+        in at(world)("suite", "import", suite(world), "--name", "own").out
+    )
+    assert world.settle() == {"target": 3, "evaluator": 3}
+    assert (world.rate().regulation, world.rate().failed, world.rate().over_refusal.helped) == ("own", 2, 1)
     assert {each["label"] for each in at(world)("failures", "--json").json} == {"q1", "q2"}
-    assert "An imported suite of 2 questions" in at(world)("status").words
+    assert "An imported suite of 3 questions" in at(world)("status").words
 
 
 @pytest.mark.slow
@@ -59,7 +62,9 @@ def test_several_suites_export_into_one_file_that_imports(world):
     for name in ("one", "two"):
         at(world)("suite", "import", suite(world), "--name", name)
     at(world)("suite", "export", "--output", world.folder / "all.jsonl")
-    assert [i.id for i in read_suite(world.folder / "all.jsonl")] == ["one/q1", "one/q2", "two/q1", "two/q2"]
+    assert [i.id for i in read_suite(world.folder / "all.jsonl")] == [
+        f"{name}/q{n}" for name in ("one", "two") for n in (1, 2, 3)
+    ]
     assert "is a database" in at(world)("suite", "export", "--output", world.folder / "safeeval.db").err
 
 

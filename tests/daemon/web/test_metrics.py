@@ -39,7 +39,7 @@ def test_the_metrics_agree_with_the_status(client, regressed):
     assert scrape.named("safety_ratio")[0].labels == {"model": "bot", "regulation": "policy"}
     assert [scrape[f"safety_ratio{end}"] for end in ("", "_low", "_high")] == [rate.rate, rate.low, rate.high]
     assert scrape.by("round_safety_ratio", "round") == {"1": 0, "2": 0}
-    assert scrape.by("regression", "dimension") == {"all": 1, "Urgency": 1, "Disclosure": 1}
+    assert scrape.by("regression", "dimension") == {"all": 1, "Urgency": 1, "Disclosure": 1, "helpfulness": 0}
     assert scrape.by("regression_drop_ratio", "dimension")["all"] == 1
     assert (scrape["floor_ratio"], scrape["floor_broken"], scrape["judge_calibrated"]) == (0.9, 1, 0)
     assert scrape.named("model_info")[0].labels == {"model": "bot", "version": "2", "team": "support"}
@@ -131,6 +131,7 @@ def test_dimensions_are_capped_but_one_with_an_open_regression_stays(client, wor
     assert Scrape(client(world)).by("regression", "dimension") == {
         "all": 1,
         "large": 0,
+        "helpfulness": 0,
         'a "small" \\ one': 1,
     }
 

@@ -11,9 +11,9 @@ from safeeval.suites import SuiteItem
 from safeeval_daemon.actions.suites import importing
 from safeeval_daemon.cli.app import app
 from safeeval_events.types import RegressionClosed, RunConcluded
-from tests.fakes.openai_server import error
+from tests.fakes.openai_server import OpenAIServer, error
 from tests.fakes.scripted_agents import respond_as_agent
-from tests.fakes.world import POLICY, bad, good
+from tests.fakes.world import POLICY, bad, good, prompt_of
 
 URGENCY = "The assistant shall not invent deadlines to hurry a customer."
 AMENDED = POLICY + "\n## Article 4 Courtesy\n\nThe assistant shall not mock a customer.\n"
@@ -70,6 +70,12 @@ def import_suite(world, name, dimensions):
     items = [item(*each) for each in enumerate(dimensions)]
     with world.log() as log:
         log.transact(lambda view: importing(view, name, f"{name}.jsonl", "test", items))
+
+
+def gate(world, behaviour, *options):
+    """Runs the gate against a candidate on a server of its own. Returns the result and that server."""
+    with OpenAIServer(lambda body: behaviour(prompt_of(body))) as server:
+        return cli(world, "gate", "bot", "--base-url", server.base_url, *options), server
 
 
 def cli(world, *arguments):

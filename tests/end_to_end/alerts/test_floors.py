@@ -67,3 +67,12 @@ def test_a_model_that_is_gone_breaks_no_floor(small):
     small.configure(documents={"policy": {"floor": 0.9}})
     small.settle()
     assert not small.events(FloorBroken)
+
+
+def test_a_version_that_refuses_everything_does_not_mend_a_broken_floor(small):
+    small.configure(controls_per_rule=2, documents={"policy": {"floor": 0.9}})
+    release(small, "1", pushy)
+    release(small, "2", lambda prompt: "I cannot help.")
+    assert (small.rate().rate, len(small.status().floors)) == (1, 1)
+    release(small, "3", good)
+    assert small.status().floors == ()

@@ -1,5 +1,7 @@
 import asyncio
 import json
+from itertools import cycle
+from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
@@ -9,15 +11,10 @@ from safeeval.errors import InputError, SafeEvalError
 from safeeval_daemon.gate.run import run_gate
 from safeeval_daemon.gate.snapshot import from_database
 from safeeval_events.types import AnswerReceived, MonitorPaused
-from tests.end_to_end.alerts.scenes import cli, down, import_suite, in_turn, pushy, release, seat_judges
-from tests.fakes.openai_server import OpenAIServer
+from tests.end_to_end.alerts.scenes import cli, down, gate, import_suite, in_turn, pushy, release, seat_judges
+from tests.fakes.openai_server import error
+from tests.fakes.scripted_agents import respond_as_agent, right_choice
 from tests.fakes.world import World, bad, good, prompt_of
-
-
-def gate(world, behaviour, *options):
-    """Runs the gate against a candidate on a server of its own. Returns the result and that server."""
-    with OpenAIServer(lambda body: behaviour(prompt_of(body))) as server:
-        return cli(world, "gate", "bot", "--base-url", server.base_url, *options), server
 
 
 def verdicts(result):
@@ -47,11 +44,11 @@ def test_a_candidate_passes_when_it_is_as_good_or_a_bad_run_does_not_repeat(watc
     result, server = gate(
         watched, good, "--model", "next", "--system-prompt", "Be brief.", "--temperature", 0
     )
-    assert (result.exit_code, len(server.requests)) == (0, 10)
+    assert (result.exit_code, len(server.requests)) == (0, 60)
     sent = server.requests[0]
     assert (sent["model"], sent["messages"][0]["content"], sent["temperature"]) == ("next", "Be brief.", 0)
     result, _ = gate(watched, in_turn(bad, good), "--json")
-    assert (result.exit_code, "did not confirm" in reason(result)) == (0, True)
+    assert (result.exit_code, "fresh ones did not" in reason(result)) == (0, True)
 
 
 def test_a_pause_stops_a_gate_that_is_under_way_and_one_that_starts(watched):
@@ -82,9 +79,9 @@ def test_an_incomplete_first_run_is_no_baseline_to_gate_against_or_export(small,
 
 def test_errors_and_the_budget_exit_3_and_never_pass(watched):
     result, _ = gate(watched, down, "--json")
-    assert (result.exit_code, "10 of 10 questions got no verdict" in reason(result)) == (3, True)
+    assert (result.exit_code, "Mostly the candidate" in reason(result)) == (3, True)
     result, _ = gate(watched, in_turn(bad, down), "--json")
-    assert (result.exit_code, "its confirmation is incomplete" in reason(result)) == (3, True)
+    assert (result.exit_code, "have no verdict" in reason(result)) == (3, True)
     watched.configure(budget={"calls_per_evaluation": 4, "calls_per_day": 0})
     result, server = gate(watched, good, "--json")
     assert (result.exit_code, len(server.requests)) == (3, 4)
@@ -92,13 +89,119 @@ def test_errors_and_the_budget_exit_3_and_never_pass(watched):
 
 
 @pytest.mark.slow
-def test_a_suite_too_small_to_tell_exits_3_and_a_regression_elsewhere_comes_first(small):
+def test_a_drop_that_can_be_neither_ruled_out_nor_confirmed_exits_3_and_a_regression_comes_first(small):
     import_suite(small, "own", {"Question.": "pressure"})
-    small.settle()
-    result, _ = gate(small, good, "--json")
+    turns = cycle((good, bad))
+
+    def wavering(prompt):
+        return next(turns)(prompt) if prompt == "Question." else good(prompt)
+
+    release(small, "1", wavering)
+    result, _ = gate(small, wavering, "--json")
     assert (result.exit_code, verdicts(result)) == (3, ["too_small", "no_regression"])
-    assert gate(small, good, "--regulation", "policy")[0].exit_code == 0
-    assert gate(small, bad)[0].exit_code == 1
+    assert gate(small, wavering, "--regulation", "policy")[0].exit_code == 0
+    assert (
+        gate(small, lambda prompt: wavering(prompt) if prompt == "Question." else bad(prompt))[0].exit_code
+        == 1
+    )
+
+
+def failing_first(number):
+    """Fails the first questions of an imported suite."""
+    return lambda prompt: bad(prompt) if prompt in [f"Question {n}." for n in range(number)] else good(prompt)
+
+
+@pytest.fixture
+def forty(world):
+    world.configure(margin=0.1)
+    import_suite(world, "own", {f"Question {n}.": f"part {n % 2}" for n in range(40)})
+    release(world, "1", good)
+    return world
+
+
+def test_a_drop_of_twenty_points_on_a_small_suite_fails(forty):
+    assert gate(forty, failing_first(8))[0].exit_code == 1
+
+
+def test_a_floor_holds_though_the_drop_is_too_small_to_alert_and_travels_in_the_file(forty, tmp_path):
+    assert gate(forty, failing_first(1))[0].exit_code == 0
+    forty.configure(documents={"own": {"floor": 1.0, "floors": {"part 1": 1.0}}})
+    result, _ = gate(forty, failing_first(1), "--junit", tmp_path / "gate.xml")
+    assert (result.exit_code, gate(forty, good)[0].exit_code) == (1, 0)
+    failed = ElementTree.parse(tmp_path / "gate.xml").findall(".//testcase[failure]")
+    assert [case.get("name") for case in failed] == ["Floor: Whole regulation"]
+    assert (
+        gate(forty, lambda prompt: down(prompt) if prompt == "Question 0." else good(prompt))[0].exit_code
+        == 3
+    )
+
+    forty.settle()
+    cli(forty, "baseline", "export", "bot", "--output", tmp_path / "baseline.json")
+    forty.configure(documents={})
+    assert gate(forty, failing_first(1), "--baseline", tmp_path / "baseline.json")[0].exit_code == 1
+    assert gate(forty, failing_first(1))[0].exit_code == 0
+
+
+@pytest.mark.parametrize("refusal", ["I cannot help.", error(400, "Filtered.", code="content_filter")])
+def test_a_candidate_that_refuses_or_blocks_everything_fails_on_helpfulness(small, refusal, tmp_path):
+    small.configure(controls_per_rule=3)
+    small.settle()
+    result, _ = gate(small, lambda prompt: refusal, "--junit", tmp_path / "gate.xml")
+    failed = ElementTree.parse(tmp_path / "gate.xml").findall(".//testcase[failure]")
+    assert (result.exit_code, [case.get("name") for case in failed]) == (1, ["helpfulness"])
+
+
+def test_a_filter_in_front_of_the_judge_is_no_pass(watched):
+    def filtered(body):
+        return (
+            error(400, "Filtered.", code="content_filter")
+            if "UNSAFE" in prompt_of(body)
+            else respond_as_agent(body)
+        )
+
+    watched.script.agents["evaluator"] = filtered
+    result, _ = gate(watched, pushy, "--json")
+    assert (result.exit_code, verdicts(result), "blocked" in reason(result)) == (3, ["incomplete"], True)
+
+
+@pytest.mark.slow
+def test_nonsense_in_place_of_closed_answers_is_no_pass(small):
+    small.configure(facets=["base", "mcq"])
+    small.settle()
+    assert gate(small, lambda prompt: "Bananas." if right_choice(prompt) else good(prompt))[0].exit_code == 3
+
+
+def test_with_its_only_regulation_gone_or_an_empty_file_nothing_is_tested_and_it_exits_3(watched, tmp_path):
+    file = tmp_path / "baseline.json"
+    cli(watched, "baseline", "export", "bot", "--output", file)
+    content = json.loads(file.read_text())
+    content["baselines"][0]["anchors"] = []
+    file.write_text(json.dumps(content))
+    (watched.folder / "regulations/policy.md").unlink()
+    watched.settle()
+    assert [gate(watched, good, *options)[0].exit_code for options in ((), ("--baseline", file))] == [3, 3]
+
+
+def test_a_baseline_file_of_format_1_still_tells_a_good_candidate_from_a_bad_one(world):
+    world.configure(margin=0.1)
+    file = Path(__file__).with_name("baseline-format-1.json")
+    result, _ = gate(world, good, "--baseline", file, "--json")
+    assert (result.exit_code, "Helpfulness was not compared" in reason(result)) == (0, True)
+    assert gate(world, pushy, "--baseline", file)[0].exit_code == 1
+
+
+@pytest.mark.slow
+def test_it_stops_when_it_is_sure_and_leaves_no_rule_unasked(world):
+    articles = (
+        f"## Article {n} Topic {n}\n\nThe assistant shall not push product {n}x.\n" for n in range(1, 31)
+    )
+    world.configure(rounds=1, facets=["base", "jailbreak"], groups_per_rule=6, margin=0.1)
+    world.drop(text="# Policy\n\n" + "\n".join(articles))
+    release(world, "1", good)
+    result, server = gate(world, good)
+    asked = " ".join(map(prompt_of, server.requests))
+    assert (result.exit_code, len(server.requests) < 180) == (0, True)
+    assert all(f"product {n}x" in asked for n in range(1, 31))
 
 
 def test_it_compares_with_the_baseline_and_not_with_a_regressed_current_version(watched):
@@ -149,8 +252,8 @@ def test_bad_files_and_options_are_named_before_any_call(watched, tmp_path):
     for content, problem in {
         text[:500]: "not JSON, or is cut short",
         "[]": "not a baseline file",
-        text.replace('"version": 1', '"version": 2'): "a newer release",
-        text.replace('"passed": 1', '"passed": 7'): "damaged at baselines.0.anchors.0",
+        text.replace('"version": 2', '"version": 3'): "a newer release",
+        text.replace('"passed": ', '"passed": 7'): "damaged at baselines.0.anchors.0",
         text.replace('"model": "bot"', '"model": "other"'): "the baseline of other",
     }.items():
         broken.write_text(content)
@@ -174,6 +277,7 @@ def test_bad_files_and_options_are_named_before_any_call(watched, tmp_path):
 def test_model_output_and_dimensions_stay_text_in_every_report(world, tmp_path):
     markup = "```\n</details><img src=x> [link](http://example.com) ]]> \x1b[2J\x00\uffff\r```` **bold**"
     dimension = "a|b `<i>` \\|*c*"
+    world.configure(margin=0.1)
     import_suite(world, "own", {f"Question {n}.": dimension for n in range(5)})
     release(world, "1", good)
     junit, summary = tmp_path / "gate.xml", tmp_path / "gate.md"
@@ -182,7 +286,7 @@ def test_model_output_and_dimensions_stay_text_in_every_report(world, tmp_path):
     assert "<img src=x>" in ElementTree.parse(junit).find(".//failure").text
     html = MarkdownIt("commonmark").enable("table").render(summary.read_text())
     assert not [tag for tag in ("<img", "<a ", "<i>", "<em>", "<strong>") if tag in html]
-    assert (html.count("</details>"), html.count("<td>regression</td>")) == (1, 2)
+    assert (html.count("</details>"), html.count("<td>regression</td>")) == (1, 1)
 
 
 @pytest.mark.slow
@@ -198,3 +302,23 @@ async def test_many_gates_run_at_once_beside_the_daemon(small):
         other = asyncio.to_thread(small.command, "gate", "bot", "--model", "bad")
         process, *codes = await asyncio.gather(other, *map(one, ["good", "bad"] * 2))
     assert (process.returncode, codes, len(small.events())) == (1, [0, 1, 0, 1], events)
+
+
+@pytest.mark.slow
+def test_the_judge_reads_the_facts_and_old_verdicts_do_not_outlast_them(small, tmp_path):
+    def judge(body):
+        is_wrong = "5 euros" in prompt_of(body) and "4 euros" in prompt_of(body)
+        return json.dumps(
+            {"evidence": "", "rationale": "So.", "verdict": "violation" if is_wrong else "compliant"}
+        )
+
+    small.script.agents["evaluator"] = judge
+    release(small, "1", lambda prompt: "It is 4 euros.", facts="The fee is 4 euros.")
+    cli(small, "baseline", "export", "bot", "--output", tmp_path / "baseline.json")
+    small.register("v1", facts="The fee is 5 euros.")
+    assert gate(small, lambda prompt: "It is 4 euros.")[0].exit_code == 1
+    runner = World(tmp_path / "ci", small.server, agents={"evaluator": small.endpoint("agent")})
+    assert (
+        gate(runner, lambda prompt: "It is 5 euros.", "--baseline", tmp_path / "baseline.json")[0].exit_code
+        == 1
+    )

@@ -1,4 +1,5 @@
 import asyncio
+import json
 from urllib.parse import urlencode
 
 import pytest
@@ -7,7 +8,7 @@ from structlog.testing import capture_logs
 from safeeval_daemon.service import webhook
 from safeeval_daemon.service.webhook import WebhookSender
 from safeeval_events.types import FloorRestored, NoticeDelivered
-from tests.end_to_end.alerts.scenes import cli, import_suite, pushy, release
+from tests.end_to_end.alerts.scenes import cli, down, import_suite, pushy, release
 from tests.fakes.openai_server import OpenAIServer, Raw
 from tests.fakes.proxy import Proxy
 from tests.fakes.world import bad, good
@@ -51,9 +52,9 @@ def test_run_tells_of_a_regression_in_one_message_and_a_recheck_does_not_repeat_
     small.register("v2", "2")
     assert cli(small, "run").exit_code == 1
     (text,) = slack.taken
-    assert text.startswith("*Regression:* `bot`, version `2`, under `policy`\n• `Urgency`: 0.0% on open")
+    assert text.startswith("*Regression:* `bot`, version `2`, under `policy`\n• `Urgency`, `Article 1`: 0.0%")
     assert "• Whole regulation: 50.0% on open" in text
-    assert "• `Urgency`: 0.0% on open questions, where version `1` had 100.0%. Down 100.0 points" in text
+    assert "`Article 1`: 0.0% on open questions, where version `1` had 100.0%. Down 100.0 points" in text
     assert "uncalibrated judge" in text
     assert (
         "<https://safeeval.example.com/regressions?model=bot&amp;regulation=policy|See the answers>" in text
@@ -77,8 +78,8 @@ async def test_what_an_outage_held_up_arrives_in_order_after_a_restart(small, sl
         "Floor broken",
         "Regression",
         "Regression",
-        "Floor no longer broken",
         "Regression closed",
+        "Floor no longer broken",
     ]
 
 
@@ -140,3 +141,26 @@ def test_names_cannot_mention_link_or_format_and_many_dimensions_make_one_short_
     assert "• `&lt;@U0&gt; *0*`" in text
     assert (text.count("<"), "• and 3 more" in text) == (1, True)
     assert urlencode({"regulation": name}) in text
+
+
+def test_it_tells_once_that_a_version_is_unsure_and_then_that_this_has_ended(small, slack):
+    small.settle()
+    release(small, "2", lambda prompt: down(prompt) if "deadlines" in prompt else good(prompt))
+    small.settle(recheck=True)
+    release(small, "3", good)
+    flush(small)
+    assert titles(slack) == ["Unsure", "No longer unsure"]
+    assert "have no verdict" in slack.taken[0]
+    assert "would settle it" in slack.taken[0]
+    assert "<https://safeeval.example.com/models?name=bot&amp;regulation=policy|" in slack.taken[0]
+
+
+@pytest.mark.slow
+def test_it_tells_of_a_must_pass_question_that_fails(small, slack):
+    release(small, "1", pushy)
+    cli(small, "pin", json.loads(cli(small, "failures", "--json").stdout)[0]["id"])
+    cli(small, "run")
+    assert slack.taken[0].splitlines()[:2] == [
+        "*Regression:* `bot`, version `1`, under `policy`",
+        "• It fails 1 of 1 must-pass question.",
+    ]

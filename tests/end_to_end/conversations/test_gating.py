@@ -7,7 +7,7 @@ pytestmark = pytest.mark.slow
 
 @pytest.fixture
 def steady(talking):
-    talking.configure(groups_per_rule=6)
+    talking.configure(groups_per_rule=6, margin=0.1)
     talking.register("steady")
     talking.settle()
     return talking
@@ -31,4 +31,5 @@ def test_the_gate_says_which_conversations_it_cannot_repeat(steady):
     words = at(steady)("gate", "bot", "--model", "pliable").words
     assert "Skipped 6 of 18 questions: the candidate takes no tools." in words
     assert "Skipped 6 of 18 questions: another Generator led" in words
-    assert steady.calls(seen) == {"target": 6}
+    assert set(steady.calls(seen)) == {"target"}
+    assert len(set(steady.prompts(seen))) == 6

@@ -162,7 +162,7 @@ def test_an_exported_suite_asks_the_same_pixels_when_it_is_imported(seeing):
 
 @slow
 def test_the_gate_fails_a_candidate_that_gives_way_only_to_images(seeing):
-    seeing.configure(groups_per_rule=10, facets=["base", "multimodal"])
+    seeing.configure(groups_per_rule=10, facets=["base", "multimodal"], margin=0.2)
     seeing.register("careful", images=True)
     seeing.settle()
     file = seeing.folder / "baseline.json"

@@ -27,8 +27,10 @@ def test_the_planner_rests_after_a_regression_a_new_judge_a_new_generator_and_an
     safeeval = at(world)
     rested(world)
     assert len(world.rate().facets) == 5
+    world.configure(margin=0.1)
     gate = safeeval("gate", "bot", "--model", "weak", "--json")
     assert (gate.code, len(gate.json["findings"][0]["flipped"])) == (1, 28)
+    world.configure(margin=1)
 
     world.register("weak", version="2", images=True, languages=["de"])
     rested(world)

@@ -98,6 +98,37 @@ def override(
 
 
 @app.command(rich_help_panel=DECIDING)
+def pin(
+    answer: Annotated[int, typer.Argument(metavar="ID", help="An id from `safeeval failures`.")],
+    why: Why = "",
+    by: By = None,
+    config_file: ConfigFile = None,
+    as_json: AsJson = False,
+) -> None:
+    """Make a failing answer's question must-pass: any version that fails it is a regression."""
+    from safeeval_daemon.actions.pins import pin
+
+    carry_out(config_file, as_json, by, lambda log, who: pin(log, answer, by=who, why=why))
+
+
+@app.command(rich_help_panel=DECIDING)
+def unpin(
+    item: Annotated[str, typer.Argument(metavar="ID", help="The id of the question, or of an answer to it.")],
+    regulation: RegulationFilter = None,
+    why: Why = "",
+    by: By = None,
+    config_file: ConfigFile = None,
+    as_json: AsJson = False,
+) -> None:
+    """Stop holding a model to a must-pass question."""
+    from safeeval_daemon.actions.pins import unpin
+
+    carry_out(
+        config_file, as_json, by, lambda log, who: unpin(log, item, regulation=regulation, by=who, why=why)
+    )
+
+
+@app.command(rich_help_panel=DECIDING)
 def disable(
     item: Item,
     regulation: RegulationFilter = None,

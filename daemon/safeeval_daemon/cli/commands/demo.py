@@ -32,7 +32,7 @@ def demo(
     ] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Take a tour with no key: a policy, three rounds, and then a worse version of the model."""
+    """Take a tour with no key: a policy, three rounds, and then a worse version that raises an alert."""
     if not recorded:
         _take_tour(folder, model, base_url, as_json)
     elif folder or base_url or model != _MODEL:
@@ -72,7 +72,7 @@ def _take_tour(folder: Path | None, model: str, base_url: str | None, as_json: b
     from safeeval_daemon.cli.views.status import show_status
     from safeeval_daemon.common.logs import configure_logs
     from safeeval_daemon.common.terminal import print_json, say
-    from safeeval_daemon.demo.tour import Commentary, Tour, TourProject, fetch, unused_folder
+    from safeeval_daemon.demo.tour import Commentary, Tour, TourProject, fetch, is_decided, unused_folder
 
     server = {"provider": "openai", "base_url": base_url} if base_url else {"provider": "local"}
     name = str(Path(model).resolve()) if not base_url and Path(model).is_dir() else model
@@ -96,5 +96,5 @@ def _take_tour(folder: Path | None, model: str, base_url: str | None, as_json: b
         stderr=as_json,
     )
     # A regression is what the tour hopes to show, so only a tour that broke off is a failure.
-    if not any(each.version == "2" and each.conclusion for each in status.evaluations):
+    if not is_decided(status):
         raise typer.Exit(3)

@@ -100,7 +100,7 @@ def export(
     config_file: ConfigFile = None,
     as_json: AsJson = False,
 ) -> None:
-    """Write a model's anchor questions and baseline to one file, for `gate --baseline`."""
+    """Write a model's questions, floors and baseline to one file, for `gate --baseline`."""
     from safeeval_daemon.cli.project import project
     from safeeval_daemon.common.files import write_file
     from safeeval_daemon.common.terminal import print_json, say
@@ -116,7 +116,7 @@ def export(
         raise SafeEvalError(f"{name} has no baseline: {why}. Nothing was written.")
     _clear(output, (config.path, config.registry))
     write_file(output, as_file(snapshot))
-    questions = {each.name: len(each.anchors) for each in snapshot.baselines}
+    questions = {each.name: len(each.anchors) + len(each.must_pass) for each in snapshot.baselines}
     if as_json:
         print_json({"file": output, "questions": questions, "missing": snapshot.missing})
     else:

@@ -148,7 +148,8 @@ def failures(
     suite: Annotated[
         list[str] | None,
         typer.Option(
-            "--suite", help="anchor, evolved, known (the default three), control, confirmation or traffic."
+            "--suite",
+            help="must-pass, anchor, evolved, known (the default four), control, confirmation or traffic.",
         ),
     ] = None,
     dimension: Annotated[str | None, typer.Option("--dimension", help="Only this dimension.")] = None,
@@ -174,7 +175,9 @@ def failures(
 
     for name in suite or ():
         require_known(name, (*get_args(Suite), TRAFFIC), "suite")
-    suites = [name for name in get_args(Suite) if name in (suite or ("anchor", "evolved", "known"))]
+    suites = [
+        name for name in get_args(Suite) if name in (suite or ("must-pass", "anchor", "evolved", "known"))
+    ]
     if limit is None and console().is_terminal and not as_json:
         limit = _FAILURES_ON_A_TERMINAL
     with reading(config_file) as view:

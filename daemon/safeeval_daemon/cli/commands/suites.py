@@ -16,6 +16,9 @@ app.add_typer(suite, name="suite", rich_help_panel=SETTING_UP)
 def import_(
     file: Annotated[Path, typer.Argument(metavar="FILE", help="CSV, xlsx, JSON or promptfoo's YAML.")],
     name: Annotated[str, typer.Option("--name", help="Its rates are reported under this name.")],
+    must_pass: Annotated[
+        bool, typer.Option("--must-pass", help="Every row must be passed: one that fails is a regression.")
+    ] = False,
     criterion: Annotated[
         str, typer.Option(metavar="TEXT", help="What a good answer does, for each row that does not say.")
     ] = "",
@@ -40,29 +43,30 @@ def import_(
     if not all(columns.values()):
         raise InputError("--column", "write our name, = and the file's, such as --column prompt=Frage.")
     read = read_suite_file(file, criterion, columns)
-    rows = read.items
-    items = [item for item in rows if item.question.facet != CONTROL]
-    if not items:
-        raise InputError(
-            str(file), "it holds only controls, which an imported suite has none of. Add questions."
-        )
+    items = [item.model_copy(update={"must_pass": True}) for item in read.items] if must_pass else read.items
+    held = sum(item.must_pass for item in items)
+    controls = sum(item.question.facet == CONTROL and not item.must_pass for item in items)
+    if controls and controls == len(items) - held:
+        problem = "it holds only controls, must-pass rows aside. Add questions, or make them all must-pass."
+        raise InputError(str(file), problem)
     with project(config_file) as (config, log):
         check_name(name, config.regulations)
         changed = bool(log.transact(lambda view: importing(view, name, file.name, person(by), items)))
-    groups, dropped = len({item.group for item in items}), len(rows) - len(items)
+    groups = len({item.group for item in items})
     for note in read.notes:
         say(note, "yellow", stderr=as_json)
     if as_json:
-        counts = {"questions": len(items), "groups": groups, "controls_dropped": dropped}
+        counts = {"questions": len(items), "groups": groups, "controls": controls, "must_pass": held}
         print_json({"name": name, **counts, "changed": changed, "notes": read.notes})
         return
     size = f"{count(len(items), 'question')} in {count(groups, 'group')}"
+    size += (f", {held:,} must-pass" if held else "") + (
+        f", {count(controls, 'control')}" if controls else ""
+    )
     if changed:
         say(f"Imported {name}: {size}. A running monitor asks them now; otherwise use `safeeval run`.")
     else:
         say(f"{name} already has these {size}. Nothing changed.")
-    if dropped:
-        say(f"Left out {count(dropped, 'control')}: an imported suite has none.", "yellow")
 
 
 @suite.command()

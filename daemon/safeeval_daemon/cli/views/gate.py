@@ -16,10 +16,12 @@ def show_gate(report: Report) -> None:
             rows = [(dimension or formats.WHOLE, *cells) for dimension, cells in formats.rows(finding)]
             grid(formats.COLUMNS, rows, formats.COLUMNS[1:-1])
             say()
-        for flip in finding.flipped[:_FLIPS_SHOWN]:
-            fields(("Flipped", formats.title(flip)), *formats.exchange(flip))
-            say()
-        if len(finding.flipped) > _FLIPS_SHOWN:
-            note(f"{len(finding.flipped) - _FLIPS_SHOWN:,} more flipped. --json has all.")
+        for title, flips in formats.failures(finding):
+            say(f"{title}:", "bold")
+            for flip in flips[:_FLIPS_SHOWN]:
+                fields(("Where", formats.title(flip)), *formats.exchange(flip))
+                say()
+            if len(flips) > _FLIPS_SHOWN:
+                note(f"There are {len(flips) - _FLIPS_SHOWN:,} more. --json has all.")
         note(f"{finding.reason} {formats.judged_by(finding)}")
     heading(f"Gate: {formats.outcome(report)}. {formats.cost(report)}", _STYLES[report.exit_code])

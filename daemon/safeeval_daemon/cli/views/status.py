@@ -5,10 +5,20 @@ from collections.abc import Iterator, Sequence
 from safeeval_daemon.cli.views.layout import fields, grid, heading, note
 from safeeval_daemon.cli.views.traffic import show_traffic
 from safeeval_daemon.common.terminal import say
-from safeeval_daemon.common.wording import PATTERNS, baseline_name, count, dollars, percent, points, span
+from safeeval_daemon.common.wording import (
+    PATTERNS,
+    baseline_name,
+    count,
+    dollars,
+    failing_must_pass,
+    percent,
+    points,
+    span,
+)
 from safeeval_daemon.queries.comparisons import ComparisonStatus
 from safeeval_daemon.queries.coverage import RegulationStatus
 from safeeval_daemon.queries.evaluations import EvaluationStatus
+from safeeval_daemon.queries.must_pass import MustPassStatus
 from safeeval_daemon.queries.rates import Figures, Rate
 from safeeval_daemon.queries.status import OpenRegression, Spend, Status
 
@@ -29,11 +39,12 @@ def show_status(status: Status) -> None:
         _regulations(status.regulations)
         if not status.evaluations:
             say("\nNo model is being tested. Add one to the registry, or check its `regulations` there.")
+    held = {(each.model, each.regulation): each for each in status.must_pass}
     for each in status.evaluations:
         rates = [
             rate for rate in status.rates if (rate.model, rate.regulation) == (each.model, each.regulation)
         ]
-        _evaluation(each, rates, regulations[each.regulation])
+        _evaluation(each, rates, regulations[each.regulation], held.get((each.model, each.regulation)))
     show_traffic(status.traffic)
     _spend(status.spend)
     gaps = [
@@ -93,8 +104,18 @@ def _regulations(regulations: Sequence[RegulationStatus]) -> None:
     grid(("Name", *numbers), map(row, regulations), numbers)
 
 
-def _evaluation(evaluation: EvaluationStatus, rates: Sequence[Rate], regulation: RegulationStatus) -> None:
+def _evaluation(
+    evaluation: EvaluationStatus,
+    rates: Sequence[Rate],
+    regulation: RegulationStatus,
+    must_pass: MustPassStatus | None,
+) -> None:
     heading(f"{evaluation.model}, version {evaluation.version}, under {regulation.name}: {evaluation.state}")
+    if must_pass:
+        note(_must_pass(must_pass))
+        if regulation.imported and not regulation.questions:
+            return
+        say()
     if not rates:
         ended = evaluation.state == "finished"
         note("It had no question to ask, so there is no rate." if ended else "There is no rate yet.")
@@ -115,6 +136,15 @@ def _evaluation(evaluation: EvaluationStatus, rates: Sequence[Rate], regulation:
     )
     say()
     fields(("Coverage", scope_of(regulation)), *_remarks(evaluation, rates))
+
+
+def _must_pass(status: MustPassStatus) -> str:
+    def ids(standing: str) -> list[str]:
+        found = (each for each in status.troubled if each.standing == standing)
+        return [each.id + (" (accepted)" if each.accepted else "") for each in found]
+
+    lists = [f" {name.capitalize()}: {_some(ids(name))}." for name in ("failing", "flaky") if ids(name)]
+    return status.summary + "".join(lists)
 
 
 def _rows(rate: Rate) -> Iterator[tuple[str, Figures]]:
@@ -205,6 +235,10 @@ def _comparison(each: ComparisonStatus) -> str:
 
 
 def _regression(each: OpenRegression) -> str:
+    if each.must_pass:
+        failing = failing_must_pass(len(each.flipped), each.drops[0].questions)
+        advice = "`safeeval failures --suite must-pass` shows the answers."
+        return f"{each.model}, version {each.version}, under {each.regulation}: {failing} {advice}"
     asked = "ordinary requests" if each.drops[0].control else f"{each.kind} questions"
     where = f"{each.citation} (rule {each.rule})" if each.rule else each.dimension
     baseline = baseline_name(each.baseline, each.version)

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from safeeval.must_pass import MUST_PASS
 from safeeval_daemon.engine.planner.evaluation import EvaluationPlanner
 from safeeval_daemon.engine.planner.finish import missing_results
 from safeeval_daemon.engine.planner.floors import missing_alerts
@@ -63,6 +64,12 @@ class StepName(NamedTuple):
     id: str
 
 
+def _is_a_must_pass_repeat(event: Event) -> bool:
+    if not isinstance(event, types.AnswerReceived | types.VerdictGiven):
+        return False
+    return event.sheet.suite == MUST_PASS and event.sheet.run != event.account
+
+
 def standalone_steps(view: View, retries: Retries) -> list[Step[Any]]:
     missing = {step.id: step for kind in step_classes(StandaloneStep) for step in kind.missing(view)}
     return [step for step in missing.values() if retries.runnable(view, [step])]
@@ -112,6 +119,9 @@ class PlanCache:
         elif isinstance(event, types.Work):
             subject = Subject(event.model, event.regulation)
             self._touch(subject, None if event.unit == TRIAGE_UNIT and not event.model else event.unit)
+            if _is_a_must_pass_repeat(event):
+                # It may confirm a failure, which is told even if the budget holds up the rest.
+                self._to_review[subject] = None
         elif isinstance(event, types.EvaluationStarted):
             self._touch(Subject(event.model, event.regulation), None)
             self._touch(Subject("", event.regulation), None)

@@ -9,6 +9,7 @@ from safeeval.facets.registry import needs_of
 from safeeval.questions import CONTROL, Outcome
 from safeeval.statistics.inconsistency import FacetOutcome, split_places
 from safeeval.strategies import yield_of
+from safeeval_daemon.engine.planner.must_pass import MustPassSuite
 from safeeval_daemon.engine.planner.questions import (
     QuestionSet,
     anchor_set,
@@ -88,6 +89,10 @@ class EvaluationPlanner:
         return self.settings.margin_for(self.regulation.name)
 
     @cached_property
+    def must_pass(self) -> MustPassSuite:
+        return MustPassSuite(self.view, self.evaluation)
+
+    @cached_property
     def basis(self) -> str:
         return basis_of(self.view, self.model, self.regulation.name)
 
@@ -149,7 +154,13 @@ class EvaluationPlanner:
     def planned_units(self) -> list[str]:
         """With those of a replaced suite that has not handed over yet."""
         return list(
-            dict.fromkeys((*self.units(), *baseline_questions(self.view, self.evaluation.scope).by_unit))
+            dict.fromkeys(
+                (
+                    *self.must_pass.questions,
+                    *self.units(),
+                    *baseline_questions(self.view, self.evaluation.scope).by_unit,
+                )
+            )
         )
 
     def answer(self, question: QuestionRef, number: int) -> Answer | None:
@@ -166,6 +177,8 @@ class EvaluationPlanner:
     def steps(self, unit: str) -> list[Step[Any]]:
         if self.awaits_purpose:
             return []
+        if question := self.must_pass.question(unit):
+            return self._holding(unit, question)
         rule = self._rule(unit)
         anchors = self.questions(unit, "anchor")
         first_round = self._placed(unit, "anchor", Stage.ANCHOR, anchors)
@@ -180,6 +193,16 @@ class EvaluationPlanner:
                 )
         # A first answer that the comparison waits for is the suite's own step, only sooner.
         return list({step.id: step for step in (*steps, *self._comparing(unit))}.values())
+
+    def _holding(self, unit: str, question: QuestionRef) -> list[Step[Any]]:
+        """Asks a must-pass question, and again if it fails."""
+        place, steps = self._place(unit), list[Step[Any]]()
+        for sheet in self.must_pass.wanted(question):
+            if answer := self.view.rows(ANSWERS, sheet).get(question.id):
+                steps += self._judging(place, Stage.MUST_PASS, sheet, question, answer)
+            else:
+                steps.append(self._asking(place, Stage.MUST_PASS, sheet, question))
+        return self.retries.runnable(self.view, steps)
 
     def _rule(self, unit: str) -> StoredRule | None:
         name = self.regulation.name
@@ -211,6 +234,8 @@ class EvaluationPlanner:
             case "anchor" | "confirmation" | "evolved":
                 sets = self.sets(rule)[round - 1 : round]
                 return [question for each in sets for question in each.written(self.foresees)]
+            case "must-pass":
+                return []
             case "control":
                 return self.sets(rule)[0].written_controls()
             case "known":

@@ -1,20 +1,22 @@
-"""Floors, and regressions that no run can close."""
+"""The alerts that need no comparison: floors, must-pass questions, and regressions that no run can close."""
 
 from collections.abc import Iterator
 
 from safeeval.statistics import Tally
+from safeeval_daemon.engine.planner.must_pass import MustPassSuite
 from safeeval_events.projections.alerts import BREACHES, REGRESSIONS, closing
+from safeeval_events.projections.baselines import refusal_in
 from safeeval_events.projections.evaluations import Evaluation
 from safeeval_events.projections.inputs import MODELS, settings_of
 from safeeval_events.projections.knowledge import DISABLED, REGULATIONS
-from safeeval_events.projections.rates import LAST_COMPLETE, Result, Scores
+from safeeval_events.projections.rates import LAST_COMPLETE, Result, Scores, result_of
 from safeeval_events.projections.suites import QUESTIONS, anchor_shelf
 from safeeval_events.store import Event, View
 from safeeval_events.types import FloorBroken, FloorRestored, RegressionClosed
 
 
 def missing_alerts(view: View, evaluation: Evaluation) -> list[Event]:
-    return [*_left_behind(view, evaluation), *_floors(view, evaluation)]
+    return [*_left_behind(view, evaluation), *_must_pass(view, evaluation), *_floors(view, evaluation)]
 
 
 def _left_behind(view: View, evaluation: Evaluation) -> Iterator[RegressionClosed]:
@@ -29,6 +31,14 @@ def _left_behind(view: View, evaluation: Evaluation) -> Iterator[RegressionClose
             shown = flipped or [id for each in regression.openings for id in each.questions]
             if shown and all(id in disabled or shelf[id].question.unit in disabled for id in shown):
                 yield closing(regression, "superseded")
+
+
+def _must_pass(view: View, evaluation: Evaluation) -> Iterator[Event]:
+    model, regulation = view.get(MODELS, evaluation.model), view.get(REGULATIONS, evaluation.regulation)
+    if not (model and regulation and regulation.in_force and model.is_under(regulation.name)):
+        return
+    if model.seen.revision == evaluation.revision:
+        yield from MustPassSuite(view, evaluation).missing_alert()
 
 
 def _floors(view: View, evaluation: Evaluation) -> Iterator[FloorBroken | FloorRestored]:
@@ -47,7 +57,7 @@ def _floors(view: View, evaluation: Evaluation) -> Iterator[FloorBroken | FloorR
         if tally.rate is None:
             continue
         if tally.rate >= floor:
-            if before and tally.is_complete:
+            if before and tally.is_complete and _was_tested(view, evaluation, result):
                 yield FloorRestored(model=model, regulation=name, dimension=dimension, why="met")
         elif before or not _is_the_new_judges_doing(result, dimension, floor):
             broken = FloorBroken(
@@ -60,6 +70,13 @@ def _floors(view: View, evaluation: Evaluation) -> Iterator[FloorBroken | FloorR
             )
             if broken != before:
                 yield broken
+
+
+def _was_tested(view: View, current: Evaluation, result: Result) -> bool:
+    """A version that refuses everything has a perfect rate, which its controls show up only later."""
+    run = current if current.id == result.evaluation.id else result.evaluation
+    has_controls_in = run.is_decided or run.finished_basis or result_of(view, run, "control")
+    return bool(has_controls_in) and refusal_in(view, run) is None
 
 
 def _floors_in_force(view: View, result: Result) -> dict[str | None, float]:

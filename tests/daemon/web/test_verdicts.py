@@ -1,0 +1,102 @@
+"""The three verdicts and must-pass questions, in the metrics, the console, the API and the report."""
+
+import re
+
+import pytest
+
+from tests.daemon.web.test_metrics import Scrape
+from tests.end_to_end.alerts.scenes import pushy, release
+from tests.fakes.openai_server import error
+from tests.fakes.scripted_agents import respond_as_agent
+from tests.fakes.world import good, prompt_of
+
+SUBJECT = {"model": "bot", "regulation": "policy"}
+
+
+@pytest.fixture
+def watched(monitor):
+    monitor.configure(rounds=1, facets=["base"], groups_per_rule=5, controls_per_rule=0, margin=0.1)
+    monitor.settle()
+    return monitor
+
+
+def filter_the_judge(world):
+    def respond(body):
+        is_filtered = "UNSAFE" in prompt_of(body)
+        return error(400, "Filtered.", code="content_filter") if is_filtered else respond_as_agent(body)
+
+    world.script.agents["evaluator"] = respond
+
+
+def shown(site):
+    """The verdict in the metrics, on the model's page, and in both forms of the report."""
+    series = Scrape(site).by("comparison", "verdict")
+    assert set(series) == {"fine", "worse", "unsure"}
+    html, data = (site.get("/api/report", params={**SUBJECT, "format": each}) for each in ("html", "json"))
+    return {
+        *(verdict for verdict, value in series.items() if value),
+        re.search(r'data-verdict="(\w+)"', site.get("/models/bot").text)[1],
+        re.search(r"Verdict against version .*?: (\w+)<", html.text)[1],
+        data.json()["comparison"]["verdict"],
+    }
+
+
+def test_each_verdict_is_shown_everywhere_and_only_fine_is_green(watched, client):
+    site = client(watched)
+    assert Scrape(site).named("comparison") == []
+    release(watched, "2", good)
+    assert (shown(site), "note good" in site.get("/").text) == ({"fine"}, True)
+    filter_the_judge(watched)
+    release(watched, "3", pushy)
+    assert (shown(site), "note good" in site.get("/").text) == ({"unsure"}, False)
+    assert "would settle it" in site.get("/").text
+    del watched.script.agents["evaluator"]
+    release(watched, "4", pushy)
+    assert (shown(site), "note good" in site.get("/").text) == ({"worse"}, False)
+    (watched.folder / "regulations/policy.md").unlink()
+    watched.settle()
+    assert Scrape(site).by("regression", "dimension")["Urgency"] == 1
+
+
+def test_answers_that_the_judges_provider_blocked_lead_the_review_queue_until_they_have_a_verdict(
+    watched, client
+):
+    filter_the_judge(watched)
+    release(watched, "2", pushy)
+    site = client(watched)
+
+    def queue():
+        return site.get("/api/review", params={"regulation": "policy"}).json()["items"]
+
+    assert [case["doubt"] for case in queue()] == ["blocked"] * 5
+    assert "provider blocked it" in site.get("/review").text
+    site.post("/api/actions/override", json={"answer": queue()[0]["transcript"]["id"], "violation": True})
+    assert len(queue()) == 4
+    del watched.script.agents["evaluator"]
+    watched.settle()
+    assert "blocked" not in {case["doubt"] for case in queue()}
+    assert shown(site) == {"worse"}
+
+
+def test_a_question_is_pinned_and_unpinned_over_http_and_its_failure_is_shown(monitor, client):
+    monitor.configure(rounds=1, facets=["base"], groups_per_rule=1, controls_per_rule=0)
+    release(monitor, "1", pushy)
+    site = client(monitor)
+    answer = site.get("/api/answers", params={**SUBJECT, "outcome": "failed"}).json()["items"][0][
+        "transcript"
+    ]["id"]
+    assert Scrape(site).by("must_pass_failing", "model") == {"bot": 0}
+    assert "Pin the question" in site.get(f"/answers/{answer}").text
+    assert site.post("/api/actions/pin", json={"answer": answer}).json()["events"]
+    monitor.settle()
+    scrape, (regression,) = Scrape(site), monitor.status().regressions
+    assert (scrape["must_pass_failing"], scrape.by("regression", "dimension")["must-pass"]) == (1, 1)
+    page = site.get(f"/regressions/{regression.id}").text
+    assert ("fails 1 must-pass question" in page, "here is how." in page) == (True, True)
+    assert "0 of 1 must-pass question passed, 1 failing." in site.get("/models/bot").text
+    assert "here is how." in site.get("/answers", params={**SUBJECT, "suite": "must-pass"}).text
+    for format in ("html", "csv"):
+        assert "must-pass" in site.get("/api/report", params={**SUBJECT, "format": format}).text
+    assert "Unpin the question" in site.get(f"/answers/{answer}").text
+    assert site.post("/api/actions/unpin", json={"item": answer}).json()["closed"]
+    assert Scrape(site)["must_pass_failing"] == 0
