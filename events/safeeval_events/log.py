@@ -25,6 +25,7 @@ from safeeval_events.projections import (
     must_pass,
     rates,
     releases,
+    renames,
     research,
     review,
     runs,
@@ -36,9 +37,9 @@ from safeeval_events.projections import (
     traffic,
 )
 from safeeval_events.projections.folding import Fold
-from safeeval_events.store import BlobRef, Event, EventLog, Recorded, Schema, Tables
+from safeeval_events.store import BlobRef, Event, EventLog, Recorded, Schema, Table, Tables
 
-PROJECTIONS_VERSION = 10
+PROJECTIONS_VERSION = 11
 """Raise it when a table or a fold changes. The projections are then rebuilt when a log is next opened."""
 
 # A projection may read those before it, and sees them with the event already folded in.
@@ -83,6 +84,9 @@ def fold(tables: Tables, recorded: Recorded[Any]) -> None:
     kind: type = type(recorded.event)
     for apply in _folds_for(kind):
         apply(tables, recorded)
+    if isinstance(recorded.event, types.ModelRenamed):
+        found = (each for module in _IN_ORDER for each in vars(module).values() if isinstance(each, Table))
+        renames.rename(tables, recorded.event, {table.name: table for table in found}.values())
 
 
 def _erases(event: Event) -> Iterable[BlobRef]:

@@ -10,6 +10,7 @@ from safeeval_daemon.config.limits import amount_of
 from safeeval_daemon.queries.selection import chosen_pairs, require_known
 from safeeval_events.projections.controls import RAISES, pause_of
 from safeeval_events.projections.evaluations import waiting_recheck
+from safeeval_events.projections.inputs import MODELS
 from safeeval_events.store import Event, EventLog, View
 from safeeval_events.types import (
     BudgetRaised,
@@ -46,6 +47,7 @@ def evaluate(
     """A recheck, out of its schedule. Asking twice before it starts pays once."""
 
     def decide(view: View) -> Decision:
+        require_known(model, view.rows(MODELS), "model")
         if not (pairs := chosen_pairs(view, model, regulation)):
             under = f" under {regulation}" if regulation else ""
             problem = f"it is not being tested{under}" if model else f"no model is being tested{under}"

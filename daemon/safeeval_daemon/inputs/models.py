@@ -12,10 +12,11 @@ from safeeval_daemon.inputs.model_versions import resolve
 from safeeval_daemon.inputs.problems import problem_changes
 from safeeval_daemon.inputs.registry import ModelEntry, read_registry
 from safeeval_events.contents import Blobs
-from safeeval_events.projections.inputs import MODELS
+from safeeval_events.projections.inputs import MODELS, REMOVED
 from safeeval_events.projections.releases import RELEASES
+from safeeval_events.projections.renames import RENAMES
 from safeeval_events.store import Draft, View
-from safeeval_events.types import InputName, ModelRemoved, ModelSeen
+from safeeval_events.types import InputName, ModelRemoved, ModelRenamed, ModelSeen
 
 
 @dataclass
@@ -32,20 +33,55 @@ class Sighting:
     def targets(self, view: View) -> list[ModelEntry]:
         """Those that can be called. Without word from its registry, a model stays at its last version."""
         last = ((entry, view.get(MODELS, entry.name)) for entry in self.unreachable)
-        usable = (_as_released(view, entry) for entry in self.usable)
+        renames = self._renames(view)
+        usable = (_as_released(view, entry, renames.get(entry.name)) for entry in self.usable)
         return [*usable, *(entry.at_version(row.seen.model_version) for entry, row in last if row)]
 
     def changes(self, view: View) -> list[Draft]:
-        known = view.rows(MODELS)
-        seen = {entry.name: _seen(_as_released(view, entry), entry.version) for entry in self.usable}
-        drafts = [each for name, each in seen.items() if name not in known or each.event != known[name].seen]
-        if self.listed is not None:
-            drafts += [Draft(ModelRemoved(name=name)) for name in known if name not in self.listed]
+        known, renames = view.rows(MODELS), self._renames(view)
+        drafts = [Draft(ModelRenamed(former=former, name=name)) for name, former in renames.items()]
+        for entry in self.usable:
+            draft = _seen(_as_released(view, entry, renames.get(entry.name)), entry.version)
+            if entry.name in renames or entry.name not in known or draft.event != known[entry.name].seen:
+                drafts.append(draft)
+        # A new entry that cannot be used yet may be the one that has gone, under another name.
+        if self.listed is not None and self.listed <= {*known, *(entry.name for entry in self.usable)}:
+            gone = (name for name in known if name not in self.listed and name not in renames.values())
+            drafts += [Draft(ModelRemoved(name=name)) for name in gone]
         return drafts + problem_changes(view, ("registry", "model"), self.problems)
 
+    def _renames(self, view: View) -> dict[str, str]:
+        """Former names by new ones: as `formerly` says, or where a new entry is the same as one that went."""
+        ever = {**view.rows(MODELS), **view.rows(REMOVED)}
+        gone = {name: row.seen for name, row in ever.items() if name not in (self.listed or ())}
+        renames = {}
+        for entry in sorted(self.usable, key=lambda each: each.formerly is None):
+            if entry.formerly:
+                done = view.get(RENAMES, entry.formerly)
+                former = (
+                    entry.formerly
+                    if entry.formerly in gone and not (done and done.name == entry.name)
+                    else None
+                )
+            elif entry.name not in ever:
+                same = (
+                    name for name, seen in gone.items() if _is_same(_as_released(view, entry, name), seen)
+                )
+                former = next(same, None)
+            else:
+                continue
+            if former:
+                renames[entry.name] = former
+                del gone[former]
+        return renames
 
-def _as_released(view: View, entry: ModelEntry) -> ModelEntry:
-    release = view.get(RELEASES, entry.name)
+
+def _is_same(entry: ModelEntry, seen: ModelSeen) -> bool:
+    return (revision_of(entry), entry.purpose or "") == (seen.revision, seen.purpose)
+
+
+def _as_released(view: View, entry: ModelEntry, former: str | None = None) -> ModelEntry:
+    release = view.get(RELEASES, former or entry.name)
     return entry.at_version(release.model_version) if release and release.holds_over(entry.version) else entry
 
 

@@ -137,6 +137,8 @@ class ModelEntry(Endpoint):
     """One model under test, as models.yaml describes it."""
 
     name: Name
+    formerly: Name | None = None
+    """An earlier name, whose history it keeps."""
     version: str = ""
     """Empty until `resolve` has asked the source."""
     system_prompt: str | None = None
@@ -244,6 +246,14 @@ def read_registry(path: Path) -> tuple[ModelEntry, ...]:
                 f"{entry.name} takes its version from its source. Remove either the version or the source.",
             )
         places[entry.name] = place
+    for index, entry in enumerate(entries):
+        if entry.formerly in places or (
+            entry.formerly and entry.formerly in (e.formerly for e in entries[:index])
+        ):
+            raise InputError(
+                tree.place(("models", index, "formerly")),
+                f"another entry has or claims the name {entry.formerly}. Only one can keep its history.",
+            )
     folder = path.absolute().parent
     entries = [_anchored(_with_texts(entry, folder, places[entry.name]), folder) for entry in entries]
     return tuple(_anchored(e.at_version(e.version), folder) if e.version else e for e in entries)

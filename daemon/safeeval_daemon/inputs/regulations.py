@@ -13,6 +13,7 @@ from safeeval.records import fingerprint
 from safeeval.templates import carry_dimensions
 from safeeval_daemon.config import Config, DocumentSettings
 from safeeval_daemon.inputs.folder import FileChanged, FolderScanner, Scan
+from safeeval_daemon.inputs.includes import Followed, followed_entries, selected
 from safeeval_daemon.inputs.problems import problem_changes
 from safeeval_daemon.inputs.templates import TemplateWatcher
 from safeeval_daemon.inputs.versions import Family, Lineage
@@ -31,8 +32,10 @@ def selection_of(settings: DocumentSettings) -> str:
     return fingerprint(settings.include)
 
 
-def clause_refs(document: Document, settings: DocumentSettings, blobs: Blobs) -> tuple[ClauseRef, ...]:
-    chosen = document.select(settings.include) if settings.include else None
+def clause_refs(
+    document: Document, settings: DocumentSettings, blobs: Blobs, followed: Followed | None = None
+) -> tuple[ClauseRef, ...]:
+    chosen = selected(document, settings.include, followed or {}) if settings.include else None
     refs = []
     for clause in document.clauses:
         included = chosen is None or clause.citation in chosen
@@ -192,6 +195,11 @@ class RegulationWatcher:
                         document = carry_identities(stored, before, read)
                 document = carry_dimensions(stored, document)
                 changes = diff(before, read).as_json()
+        followed: Followed = {}
+        if known and stored:
+            # Format 1 kept only a hash of the entries.
+            entries = settings.include if known.selection == selection_of(settings) else known.include
+            followed = followed_entries(stored, document, entries, settings.include, known.followed)
         event = RegulationSeen(
             name=family.name,
             file=path,
@@ -204,7 +212,9 @@ class RegulationWatcher:
             title=document.title,
             language=settings.language or document.language or (stored.language if stored else ""),
             stated_language=settings.language,
-            clauses=clause_refs(document, settings, blobs),
+            clauses=clause_refs(document, settings, blobs, followed),
+            include=tuple(settings.include),
+            followed=followed,
             selection=selection_of(settings),
             older_files=older,
             changes=changes,

@@ -11,12 +11,12 @@ from safeeval_daemon.queries.history import call_of
 from safeeval_daemon.queries.must_pass import MustPassStatus, must_pass_status
 from safeeval_daemon.queries.rates import JudgeStanding, Rate, current_rates
 from safeeval_daemon.queries.regressions import Regression, open_regressions
-from safeeval_daemon.queries.selection import NotFound, watched
+from safeeval_daemon.queries.selection import NotFound, evaluations_of
 from safeeval_daemon.queries.status import Status, status_of
 from safeeval_daemon.queries.trends import Point, judge_of, runs_of
 from safeeval_events.projections.evaluations import EVALUATIONS
 from safeeval_events.projections.folding import pair
-from safeeval_events.projections.inputs import MODELS, Model
+from safeeval_events.projections.inputs import MODELS, Model, last_seen
 from safeeval_events.projections.knowledge import REGULATIONS
 from safeeval_events.projections.spend import HOLDS, spent_by
 from safeeval_events.store import EventLog, View
@@ -123,6 +123,8 @@ class ModelReport(ModelSummary):
 
     regressions: tuple[Regression, ...]
     standings: tuple[Standing, ...]
+    removed: bool = False
+    """It has left the registry, and this is how it last stood."""
 
 
 def overview_of(log: EventLog, view: View, now: datetime) -> Overview:
@@ -155,7 +157,7 @@ def summary_of(model: Model) -> ModelSummary:
 
 
 def model_report(view: View, name: str) -> ModelReport:
-    if (model := view.get(MODELS, name)) is None:
+    if (model := last_seen(view, name)) is None:
         raise NotFound(name, "the registry has no model of this name.")
     standings = tuple(
         _standing(
@@ -163,11 +165,15 @@ def model_report(view: View, name: str) -> ModelReport:
             evaluation_status(view, model, regulation, evaluation),
             current_rates(view, model, regulation, evaluation),
         )
-        for _, regulation, evaluation in watched(view)
-        if evaluation.model == name
+        for _, regulation, evaluation in evaluations_of(view, model)
     )
     regressions = tuple(open_regressions(view, name))
-    return ModelReport(**dict(summary_of(model)), regressions=regressions, standings=standings)
+    return ModelReport(
+        **dict(summary_of(model)),
+        regressions=regressions,
+        standings=standings,
+        removed=name not in view.rows(MODELS),
+    )
 
 
 def _standing(view: View, evaluation: EvaluationStatus, rates: list[Rate]) -> Standing:

@@ -22,6 +22,8 @@ from safeeval_events.projections.alerts import REGRESSIONS
 from safeeval_events.projections.episodes import EPISODES, FLIPS, FORMER_IDS, Episode
 from safeeval_events.projections.evaluations import EVALUATIONS
 from safeeval_events.projections.folding import in_order, pair
+from safeeval_events.projections.inputs import MODELS
+from safeeval_events.projections.renames import RENAMES
 from safeeval_events.projections.runs import STARTS
 from safeeval_events.store import View
 from safeeval_events.types import Ending
@@ -149,6 +151,8 @@ def change_of(view: View, before: PlacedAnswer | None, after: PlacedAnswer) -> C
 def _scopes(view: View, model: str | None, regulation: str | None) -> list[str]:
     """With those of models and regulations that are gone, since an alert's link outlives them."""
     rows = view.rows(EVALUATIONS).items()
+    while model and model not in view.rows(MODELS) and (renamed := view.get(RENAMES, model)):
+        model = renamed.name
     return [
         scope for scope, row in rows if model in (None, row.model) and regulation in (None, row.regulation)
     ]

@@ -8,7 +8,7 @@ from safeeval.errors import InputError
 from safeeval.records import Record
 from safeeval_daemon.config.values import suggestion
 from safeeval_events.projections.evaluations import Evaluation, evaluation_of
-from safeeval_events.projections.inputs import MODELS, Model
+from safeeval_events.projections.inputs import MODELS, REMOVED, Model, last_seen
 from safeeval_events.projections.knowledge import Regulation, regulations_in_force
 from safeeval_events.store import Table, View
 
@@ -20,11 +20,15 @@ PAGE_SIZE = 20
 
 def watched(view: View) -> Iterator[tuple[Model, Regulation, Evaluation]]:
     """Each model with each regulation that now applies to it."""
-    regulations = regulations_in_force(view)
-    for name, model in sorted(view.rows(MODELS).items()):
-        for regulation in regulations:
-            if model.is_under(regulation.name) and (evaluation := evaluation_of(view, name, regulation.name)):
-                yield model, regulation, evaluation
+    for _, model in sorted(view.rows(MODELS).items()):
+        yield from evaluations_of(view, model)
+
+
+def evaluations_of(view: View, model: Model) -> Iterator[tuple[Model, Regulation, Evaluation]]:
+    for regulation in regulations_in_force(view):
+        name = regulation.name
+        if model.is_under(name) and (evaluation := evaluation_of(view, model.seen.name, name)):
+            yield model, regulation, evaluation
 
 
 def require_known(name: str | None, known: Collection[str], what: str) -> None:
@@ -42,9 +46,13 @@ def chosen_regulations(view: View, name: str | None) -> list[Regulation]:
 def chosen_pairs(
     view: View, model: str | None, regulation: str | None
 ) -> list[tuple[Model, Regulation, Evaluation]]:
-    require_known(model, view.rows(MODELS), "model")
+    """A model that has left the registry is among them only when it is named."""
+    require_known(model, {*view.rows(MODELS), *view.rows(REMOVED)}, "model")
     names = {each.name for each in chosen_regulations(view, regulation)}
-    return [(m, r, e) for m, r, e in watched(view) if model in (None, e.model) and r.name in names]
+    named = last_seen(view, model) if model else None
+    return [
+        each for each in (evaluations_of(view, named) if named else watched(view)) if each[1].name in names
+    ]
 
 
 class NotFound(InputError):

@@ -119,7 +119,7 @@ class Status(Record):
     paused: Pause | None = None
     must_pass: tuple[MustPassStatus, ...] = ()
     untested: tuple[str, ...] = ()
-    """What is not being tested at all."""
+    """What is not being tested at all, though the config seems to ask for it."""
     waiting_releases: tuple[str, ...] = ()
 
     @property
@@ -212,6 +212,7 @@ def _untested(view: View, regulations: Sequence[RegulationStatus]) -> Iterator[s
     if not regulations:
         yield "Nothing is tested: there is no regulation and no imported suite."
         return
+    yield from _moved_includes(view)
     models, said = (
         sorted(view.rows(MODELS).items()),
         {each.name for each in regulations if each.nothing_to_test},
@@ -235,6 +236,21 @@ def _has_no_question(view: View, model: str, regulation: str) -> bool:
         has_nothing_to_ask(view, model, regulation)
         and not MustPassQuestions(view, model, regulation).questions
     )
+
+
+def _moved_includes(view: View) -> Iterator[str]:
+    for regulation in regulations_in_force(view):
+        for entry, meant in regulation.followed.items():
+            now = ", ".join(f'"{citation}"' for citation in meant)
+            old = (
+                f"The one that it meant is now {now}, and is still tested. Write that instead, or add it."
+                if meant
+                else "The one that it meant is gone. Remove the entry."
+            )
+            yield (
+                f'documents.{regulation.name}.include: "{entry}" has come to mean another clause. {old} '
+                "For the other clause alone, name it by its heading, or spell the entry another way."
+            )
 
 
 def _gaps(view: View, model: str, regulation: str) -> Iterator[GapStatus]:

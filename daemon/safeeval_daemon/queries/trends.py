@@ -6,7 +6,7 @@ from safeeval_daemon.queries.rates import Figures, JudgeStanding, Rate, figures,
 from safeeval_daemon.queries.selection import NotFound, Page, page_of, scan
 from safeeval_events.projections.evaluations import evaluation_of
 from safeeval_events.projections.folding import pair
-from safeeval_events.projections.inputs import MODELS
+from safeeval_events.projections.inputs import last_seen
 from safeeval_events.projections.rates import RESULTS, result_key
 from safeeval_events.projections.runs import RUNS, STARTS, VERSION_RUNS, Run
 from safeeval_events.store import View
@@ -40,7 +40,7 @@ def runs_of(
 
 def anchor_rate(view: View, model: str, regulation: str) -> Rate | None:
     """None until the model's current version has one."""
-    row, result = view.get(MODELS, model), view.get(RESULTS, result_key("anchor"), pair(model, regulation))
+    row, result = last_seen(view, model), view.get(RESULTS, result_key("anchor"), pair(model, regulation))
     is_current = row and result and result.evaluation.revision == row.seen.revision
     return rate_of(view, row, result) if row and result and is_current else None
 

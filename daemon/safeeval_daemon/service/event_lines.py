@@ -53,6 +53,8 @@ def _tell(event: Event) -> None:
             logger.info("model seen", name=event.name, version=event.model_version)
         case types.ReleaseRecorded():
             logger.info("release recorded", **_fields(event, "model", "by"), version=event.model_version)
+        case types.ModelRenamed():
+            logger.info("model renamed", former=event.former, name=event.name)
         case types.ModelRemoved():
             logger.info("model removed", name=event.name)
         case types.InputRejected():

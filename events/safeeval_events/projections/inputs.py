@@ -56,6 +56,8 @@ class Recheck(Record):
 
 
 MODELS = Table("models", Model)
+REMOVED = Table("removed_models", Model)
+"""As each last was, so that its history can be read."""
 CONTEXTS = Table("contexts", Context)
 DERIVED = Table("derived_purposes", Context)
 """By model. It outlasts the system prompt that it came from."""
@@ -67,6 +69,11 @@ projection = Projection()
 
 def settings_of(view: View) -> Settings:
     return view.get(SETTINGS, "current") or Settings()
+
+
+def last_seen(view: View, name: str) -> Model | None:
+    """Also a model that has left the registry."""
+    return view.get(MODELS, name) or view.get(REMOVED, name)
 
 
 def recheck_for(view: View, model: str, regulation: str) -> Recheck | None:
@@ -85,6 +92,8 @@ def _model_seen(tables: Tables, recorded: Recorded[ModelSeen]) -> None:
     seen = recorded.event
     before = tables.get(MODELS, seen.name)
     since = before.since if before and before.seen.revision == seen.revision else recorded.time
+    if tables.get(REMOVED, seen.name):
+        tables.delete(REMOVED, seen.name)
     _put_model(tables, Model(seen=seen, position=recorded.position, since=since))
 
 
@@ -107,7 +116,10 @@ def _put_model(tables: Tables, model: Model) -> None:
 
 @projection.on(ModelRemoved)
 def _model_removed(tables: Tables, recorded: Recorded[ModelRemoved]) -> None:
-    tables.delete(MODELS, recorded.event.name)
+    name = recorded.event.name
+    if model := tables.get(MODELS, name):
+        tables.put(REMOVED, name, model)
+    tables.delete(MODELS, name)
 
 
 @projection.on(SettingsSeen)

@@ -41,6 +41,8 @@ class Regulation(Record):
     selection: str = ""
     selected_at: int = 0
     """The position at which `selection` last changed."""
+    include: tuple[str, ...] = ()
+    followed: dict[str, tuple[str, ...]] = {}
     older_files: dict[str, BlobRef] = {}
     in_force: bool = True
     generation: int = 0
@@ -155,6 +157,8 @@ def _regulation_seen(tables: Tables, recorded: Recorded[RegulationSeen]) -> None
         selected_at=before.selected_at
         if before and before.selection == seen.selection
         else recorded.position,
+        include=seen.include,
+        followed=seen.followed,
         older_files=seen.older_files,
         generation=before.generation if before else 0,
         position=recorded.position,

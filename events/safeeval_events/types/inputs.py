@@ -46,6 +46,9 @@ class RegulationSeen(Event):
     clauses: tuple[ClauseRef, ...]
     selection: str
     """A hash of the settings that chose the clauses and their dimensions."""
+    include: tuple[str, ...] = ()
+    followed: dict[str, tuple[str, ...]] = {}
+    """The entries that have come to mean other clauses, with today's citations of those that they meant."""
     older_files: dict[str, BlobRef] = {}
     """Earlier versions that are still in the folder."""
     changes: dict[str, Any] | None = None
@@ -113,6 +116,13 @@ class ReleaseRecorded(Event):
 class ModelRemoved(Event):
     """A model left the registry."""
 
+    name: str
+
+
+class ModelRenamed(Event):
+    """A model goes by another name, and keeps its history."""
+
+    former: str
     name: str
 
 

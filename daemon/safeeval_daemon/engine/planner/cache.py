@@ -95,6 +95,8 @@ class PlanCache:
         self._retries = retries
         self._boards: dict[Subject, _Board] = {}
         self._everything = True
+        self._renamed: dict[str, str] = {}
+        """A call that was in flight during a rename ends under the former name."""
         self._offers: dict[str, Offer] = {}
         self._traffic_moved = True
         self._touched: dict[Subject, dict[str, None] | None] = {}
@@ -114,9 +116,13 @@ class PlanCache:
         for kind in step_classes(StandaloneStep):
             if isinstance(event, (kind.kind.event, types.StepFailed, *kind.planned_after)):
                 self._touch(_STANDALONE, None)
+        if isinstance(event, types.ModelRenamed):
+            self._renamed[event.former] = event.name
         if isinstance(event, types.PurposeDerived):
             self.forget()
         elif isinstance(event, types.Work):
+            if event.model in self._renamed:
+                self._touch(Subject(self._renamed[event.model], event.regulation), event.unit)
             subject = Subject(event.model, event.regulation)
             self._touch(subject, None if event.unit == TRIAGE_UNIT and not event.model else event.unit)
             if _is_a_must_pass_repeat(event):

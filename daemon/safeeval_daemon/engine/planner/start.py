@@ -14,6 +14,7 @@ from safeeval_events.projections.inputs import Model, settings_of
 from safeeval_events.projections.knowledge import DISABLED, Regulation, rules_in_force
 from safeeval_events.projections.known_failures import UNRETIRED, KnownFailure
 from safeeval_events.projections.rates import result_of
+from safeeval_events.projections.runs import STARTS
 from safeeval_events.store import Draft, View
 from safeeval_events.types import EvaluationStarted, QuestionRef, Reason
 
@@ -71,6 +72,9 @@ def _start(
 ) -> EvaluationStarted:
     scope = pair(model.seen.name, regulation.name)
     id = fingerprint(scope, current.id if current else None)[:12]
+    while view.get(STARTS, id):
+        # The name was another model's before that was renamed.
+        id = fingerprint(id, scope)[:12]
     known = known_to_ask(view, scope, regulation)
     evolves = settings_of(view).rounds > 1 and not regulation.is_imported
     plans = sorted(view.rows(LATEST_PLANS, scope).items()) if reason == "change" else ()
