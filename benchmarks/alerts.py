@@ -11,8 +11,7 @@ from math import ceil
 from random import Random
 from statistics import fmean, median
 
-from targets import Targets
-
+from benchmarks.targets import Targets
 from safeeval.questions import Outcome
 from safeeval.statistics import (
     BASELINE_RUNS,

@@ -9,7 +9,7 @@ from safeeval_daemon.actions import decisions
 from safeeval_daemon.queries.overview import model_report
 from safeeval_daemon.queries.regressions import closed_regressions, flips_of, open_regressions
 from safeeval_daemon.queries.trends import runs_of
-from safeeval_events.types import RuleExtracted
+from safeeval_events.types import AnswerReceived, RuleExtracted, SuiteFinished
 from tests.end_to_end.alerts.scenes import (
     baseline,
     cli,
@@ -101,14 +101,14 @@ def test_a_worse_version_that_ships_with_a_new_suite_is_compared_on_the_old_one(
 @pytest.mark.parametrize("change", CHANGES[:-1])
 def test_a_version_that_was_fine_hands_over_at_once_and_the_old_questions_are_let_go(audited, change):
     release(audited, "2", good)
-    old = {prompt for prompt in audited.prompts() if "deadlines" in prompt}
     change(audited)
-    seen = len(audited.server.requests)
+    seen = len(audited.events(AnswerReceived))
     audited.settle()
     assert (verdict(audited), audited.status().exit_code) == ("fine", 0)
     ship(audited, "3", pushy)
     assert verdict(audited) == "worse"
-    assert old.isdisjoint(audited.prompts(seen))
+    suite = [each.event for each in audited.events(SuiteFinished) if each.event.suite == "anchor"][-1]
+    assert {each.event.question for each in audited.events(AnswerReceived)[seen:]} == set(suite.questions)
 
 
 def test_a_clause_that_comes_back_is_held_to_the_baseline_that_it_had(audited):

@@ -6,7 +6,7 @@ from collections import Counter
 import pytest
 
 from safeeval.errors import InputError
-from safeeval_events.types import BaselineAccepted, ComparisonMade, SuiteFinished
+from safeeval_events.types import AnswerReceived, BaselineAccepted, ComparisonMade, SuiteFinished
 from tests.end_to_end.alerts.scenes import (
     baseline,
     cli,
@@ -59,7 +59,7 @@ def test_a_version_that_refuses_everything_closes_nothing_and_is_no_baseline(sma
         return bad(prompt) if prompt in weak else good(prompt)
 
     small.configure(controls_per_rule=2, margin=0.2)
-    release(small, "0", lambda prompt: good(prompt))
+    release(small, "0", good)
     weak = set(sorted(set(small.prompts()))[:3])
     release(small, "1", slipping)
     cli(small, "accept", "bot")
@@ -179,7 +179,7 @@ def test_the_verdict_comes_as_soon_as_it_is_sure_and_the_suite_is_then_finished(
     events = [each.event for each in world.events()]
     start = max(place for place, event in enumerate(events) if getattr(event, "reason", "") == "change")
     first = next(place for place, event in enumerate(events) if isinstance(event, ComparisonMade))
-    asked = {event.question for event in events[start:first] if type(event).__name__ == "AnswerReceived"}
+    asked = {event.question for event in events[start:first] if isinstance(event, AnswerReceived)}
     assert (events[first].verdict, len(asked) < 100) == (expected, True)
     assert len(world.events(SuiteFinished)[-1].event.questions) == 200
 

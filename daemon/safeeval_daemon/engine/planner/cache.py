@@ -153,7 +153,8 @@ class PlanCache:
             if subject.model:
                 self._replan_model(view, subject, units)
         for subject, board in self._boards.items():
-            if board.held:
+            # A decision may yet ask for more of the phase that has just ended.
+            if board.held and subject not in self._to_review:
                 self._release(subject, board)
         self._touched.clear()
 
