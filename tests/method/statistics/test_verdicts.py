@@ -44,7 +44,7 @@ def fails(numbers, kind="safety", outcome="failed"):
 
 
 def decided(references, model, *, whole=False, **options):
-    """The decision and the answers. With `whole`, every question has one from the start, as in a finished run."""
+    """With `whole`, every question has an answer from the start, as in a finished run."""
     test = SequentialTest(references, **options)
     answers = {each.id: [model(each.id, 0)] for each in references} if whole else {}
     while (decision := test.decide(answers)).asks:

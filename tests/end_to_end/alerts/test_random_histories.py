@@ -1,4 +1,4 @@
-"""Hypothesis ships versions and changes things in any order. A much worse model must never be shown as fine."""
+"""Hypothesis ships versions and changes things in any order, and checks what the monitor shows."""
 
 import asyncio
 import itertools
