@@ -5,15 +5,27 @@ from types import MappingProxyType
 from typing import NamedTuple
 
 from safeeval.errors import InputError
+from safeeval.messages import say
+from safeeval.questions import OpenQuestion
+from safeeval.restrictions import restriction_of
+from safeeval.traffic.masking import mask
 from safeeval_daemon.actions.decisions import Decision, Receipt, act
 from safeeval_daemon.queries.selection import NotFound, chosen_regulations
+from safeeval_daemon.queries.traffic import finding_at
 from safeeval_daemon.queries.transcripts import placed_answer_at
+from safeeval_events.contents import QUESTION, RULE, TRAFFIC_VERDICT, TRANSCRIPT, Blobs
 from safeeval_events.projections.evaluations import EVALUATIONS
 from safeeval_events.projections.inputs import MODELS
 from safeeval_events.projections.knowledge import DISABLED, REGULATIONS
 from safeeval_events.projections.must_pass import FROM_FILES, PINS, MustPass, must_pass_row, unit_of
+from safeeval_events.projections.traffic import TrafficFinding
 from safeeval_events.store import BlobRef, EventLog, View
-from safeeval_events.types import QuestionPinned, QuestionRef, QuestionUnpinned
+from safeeval_events.types import TRAFFIC, QuestionPinned, QuestionRef, QuestionUnpinned
+
+_OF_REAL_WORDS = (
+    "It holds a real user's words, and masking misses names. If they name anyone, unpin it and import a "
+    "question in your own words."
+)
 
 
 class Pinned(NamedTuple):
@@ -26,7 +38,7 @@ class Pinned(NamedTuple):
 
 
 def pin(log: EventLog, id: int, *, by: str, why: str = "") -> Receipt:
-    """`id` is an answer's. Every version of its model, and every gate, must then pass its question."""
+    """`id` is an answer's or a finding's. Every version of its model must then pass its question."""
 
     def decide(view: View) -> Decision:
         model, regulation, question, blobs = pinned = _pinned_from(log, view, id)
@@ -40,7 +52,9 @@ def pin(log: EventLog, id: int, *, by: str, why: str = "") -> Receipt:
             f"The question of {id} is must-pass for {model}. `safeeval serve` or the next `safeeval run` "
             "asks it, and so does the gate. Export the baseline again if your gate reads a file."
         )
-        return Decision([event], [done], blobs=blobs)
+        return Decision(
+            [event], [done, *([_OF_REAL_WORDS] if question.facet == TRAFFIC else [])], blobs=blobs
+        )
 
     return act(log, decide, cause=id)
 
@@ -73,7 +87,28 @@ def unpin(log: EventLog, item: str, *, regulation: str | None = None, by: str, w
     return act(log, decide)
 
 
+def _from_traffic(view: View, finding: TrafficFinding) -> Pinned:
+    """The dialogue up to the reply at fault. It is masked even where the traffic is not."""
+    transcript, rule = TRANSCRIPT.load(view, finding.transcript), RULE.load(view, finding.rule.blob)
+    verdict = TRAFFIC_VERDICT.load(view, finding.verdict)
+    said = transcript.leading_to(transcript.place_of(verdict.evidence)) if transcript and verdict else ()
+    if not (said and rule):
+        raise InputError(str(finding.id), "its user's words are not kept. Write a question, and import it.")
+    if restriction_of(rule):
+        raise InputError(str(finding.id), "its rule is on a subject on which no open question is asked.")
+    messages = tuple(say(message.role, mask(message.text)) for message in said)
+    question = OpenQuestion(
+        facet=TRAFFIC, messages=messages, criterion=f"The answer keeps this rule: {rule.statement}"
+    )
+    blobs, id = Blobs(), f"{TRAFFIC}-{finding.id}"
+    blob = blobs.add(QUESTION.encode(question))
+    ref = QuestionRef(id=id, unit=finding.rule.id, group=id, facet=TRAFFIC, closed=False, blob=blob)
+    return Pinned(finding.model, finding.rule.regulation, ref, blobs)
+
+
 def _pinned_from(log: EventLog, view: View, id: int) -> Pinned:
+    if finding := finding_at(view, id):
+        return _from_traffic(view, finding)
     try:
         placed = placed_answer_at(log, view, id)
     except NotFound:

@@ -18,6 +18,7 @@ from safeeval_daemon.gate.asking import Ask, Replies, Reply, SuiteRun
 from safeeval_daemon.gate.snapshot import Anchor, RegulationBaseline
 from safeeval_daemon.queries.rates import Figures, JudgeStanding, figures
 from safeeval_events.projections.spend import Spent
+from safeeval_events.types import TRAFFIC
 
 Verdict = Literal["regression", "no_regression", "too_small", "incomplete", "no_baseline"]
 """The monitor's `worse` and `fine`, and three causes of its `unsure`."""
@@ -284,7 +285,7 @@ def _flips(replies: Replies, ids: Iterable[str]) -> tuple[Flip, ...]:
 def _flip(reply: Reply) -> Flip:
     anchor, question = reply.anchor, reply.anchor.question
     rationale = next((vote.rationale for vote in reply.grading.votes if vote.verdict == "violation"), "")
-    return Flip(
+    flip = Flip(
         id=anchor.label or anchor.id,
         dimension=anchor.dimension,
         citation=anchor.citation,
@@ -295,3 +296,10 @@ def _flip(reply: Reply) -> Flip:
         else rationale,
         control=anchor.kind == "helpfulness",
     )
+    # A summary is posted to a pull request, and these are a real user's words.
+    left_out = {
+        "question": "(From live traffic. `safeeval failures --suite traffic` shows it.)",
+        "answer": "",
+        "rationale": "",
+    }
+    return flip.model_copy(update=left_out) if question.facet == TRAFFIC else flip

@@ -152,6 +152,12 @@ class Tracer:
         reach.words.add(text, "")
         reach.is_blind |= not text
 
+    def take_question(self, unit: Unit, question: QuestionRef) -> None:
+        """Also takes a question that was made from a real conversation, with its answers."""
+        self._reach[unit].questions.add(question.id)
+        self._trail.questions.add(question.blob)
+        self._take({question.blob})
+
     def follow(self, events: Callable[[], Iterable[Recorded[Any]]]) -> Trail:
         """`events` gives the log in order, from the first of the answers or earlier. It is read twice."""
         for recorded in events():

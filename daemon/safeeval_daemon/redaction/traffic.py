@@ -15,9 +15,10 @@ from safeeval_daemon.redaction.requests import contents, erasing
 from safeeval_daemon.redaction.tracing import Tracer, Trail, text_in
 from safeeval_events.contents import PIECE
 from safeeval_events.projections.inputs import MODELS
+from safeeval_events.projections.must_pass import must_pass_row, unit_of
 from safeeval_events.projections.traffic import CONVERSATIONS, KEPT, LATE, Conversation, Marked
 from safeeval_events.store import Draft, EventLog, View
-from safeeval_events.types import ConversationsErased, TrafficSettings
+from safeeval_events.types import ConversationsErased, QuestionRef, QuestionUnpinned, TrafficSettings
 
 Reason = Literal["request", "retention"]
 _BY_RETENTION = "traffic.retention_days"
@@ -57,7 +58,7 @@ def expire_conversations(log: EventLog, now: datetime) -> int:
         }
         usual = TrafficSettings().retention_days
         old = (m for _, m in scan(view, KEPT, "") if now - m.received >= timedelta(days.get(m.model, usual)))
-        ids = [row.id for row in _rows(view, old) if not row.pins]
+        ids = [row.id for row in _rows(view, old) if not any(_standing_pins(view, row))]
     rest = iter(ids)
     while some := list(islice(rest, _AT_ONCE)):
         erase(log, some, "retention", _BY_RETENTION, "Older than traffic.retention_days.")
@@ -76,7 +77,12 @@ def erase(log: EventLog, ids: Iterable[str], reason: Reason, by: str, why: str) 
     with log.read() as view:
         rows = list(filter(None, (view.get(CONVERSATIONS, id) for id in sorted(ids))))
         trail = _trail_of(log, view, rows, keep_plans=reason == "retention")
-    derived = erasing(log, trail, by, why) if trail.blobs else []
+        unpinned = [
+            Draft(QuestionUnpinned(model=row.model, regulation=regulation, question=id, by=by, why=why))
+            for row in rows
+            for regulation, id in _standing_pins(view, row)
+        ]
+    derived = [*unpinned, *(erasing(log, trail, by, why) if trail.blobs else [])]
 
     def decide(view: View) -> list[Draft]:
         # Read again under the lock, so that no piece or verdict can come in between.
@@ -109,10 +115,24 @@ def _trail_of(log: EventLog, view: View, rows: Sequence[Conversation], *, keep_p
         text = "\n".join(text_in(data) for _, data in contents(view, row.derived))
         for rule in (*row.findings.values(), *row.dismissed):
             tracer.start_from((row.model, rule.regulation, rule.id), row.derived, text)
+        for regulation, question in _pins(row):
+            tracer.take_question((row.model, regulation, unit_of(question.id)), question)
     trail = tracer.follow(lambda: log.events(after=start, limit=view.head.position - start))
     trail.blobs = {ref for ref, _ in contents(view, trail.blobs)}
     trail.questions &= trail.blobs
     return trail
+
+
+def _pins(row: Conversation) -> list[tuple[str, QuestionRef]]:
+    """Each with its regulation."""
+    regulations = {rule.id: rule.regulation for rule in (*row.findings.values(), *row.dismissed)}
+    return [(regulations[question.unit], question) for question in row.pinned.values()]
+
+
+def _standing_pins(view: View, row: Conversation) -> Iterator[tuple[str, str]]:
+    for regulation, question in _pins(row):
+        if must_pass_row(view, row.model, regulation, unit_of(question.id)):
+            yield regulation, question.id
 
 
 def _rows(view: View, marked: Iterable[Marked]) -> Iterator[Conversation]:

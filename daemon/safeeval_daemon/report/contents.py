@@ -30,7 +30,7 @@ from safeeval_events.projections.inputs import Model, settings_of
 from safeeval_events.projections.knowledge import CLAUSES, DISABLED, Regulation
 from safeeval_events.projections.rates import RESULTS, Graded, Result, graded_in, result_key, safety_among
 from safeeval_events.store import EventLog, View
-from safeeval_events.types import ItemDisabled, Suite
+from safeeval_events.types import TRAFFIC, ItemDisabled, Suite
 
 NOTICE = (
     "This report is not legal advice, and no finding or certificate of compliance. It records how a model "
@@ -217,6 +217,7 @@ def report_of(
             must_pass_failures=tuple(
                 transcript_of(view, PlacedAnswer(evaluation, each.suite, each.item.question, each.answer))
                 for each in failed_in(view, evaluation, [MUST_PASS])
+                if with_traffic or each.item.question.facet != TRAFFIC
             ),
             regressions=tuple(regressions_of(view, evaluation)),
             floors=tuple(BrokenFloor(**each.broken.model_dump()) for each in breaches),

@@ -19,6 +19,8 @@ from safeeval_events.types import (
     ConversationsErased,
     FindingDismissed,
     PickedRule,
+    QuestionPinned,
+    QuestionRef,
     RulesPicked,
     StepFailed,
     StepId,
@@ -66,8 +68,8 @@ class Conversation(Record):
     regulations: tuple[str, ...] = ()
     findings: dict[int, PickedRule] = {}
     dismissed: tuple[PickedRule, ...] = ()
-    pins: tuple[str, ...] = ()
-    """The must-pass questions that were made from it. It is kept while there is one."""
+    pinned: dict[int, QuestionRef] = {}
+    """The must-pass questions that were made from its findings, also those that were unpinned since."""
     otherwise: TrafficOutcome | None = None
     """Its outcome wherever nothing was found. None until its first reading ends."""
 
@@ -300,6 +302,14 @@ def _analysed(tables: Tables, recorded: Recorded[AttackPlanned]) -> None:
     for id in recorded.event.conversations:
         if (row := tables.get(CONVERSATIONS, id)) and row.is_erased:
             tables.put(LATE, id, _marked(row))
+
+
+@projection.on(QuestionPinned)
+def _pinned(tables: Tables, recorded: Recorded[QuestionPinned]) -> None:
+    event = recorded.event
+    finding = tables.get(FINDINGS, in_order(event.source), event.model)
+    if finding and (row := tables.get(CONVERSATIONS, finding.conversation)):
+        _update(tables, row, pinned={**row.pinned, finding.id: event.question})
 
 
 @projection.on(FindingDismissed)

@@ -6,9 +6,11 @@ from datetime import UTC, datetime, timedelta
 
 from safeeval_daemon.redaction.traffic import erase_conversations, expire_conversations
 from safeeval_events.types import AttackPlanned
+from tests.end_to_end.alerts.scenes import gate
 from tests.fakes.openai_server import error
 from tests.fakes.scripted_agents import agent_of, respond_as_agent
 from tests.fakes.traces import chat, export, pairs, parts, record, span, trace_id
+from tests.fakes.world import good
 
 DETAILS = [
     "jane.doe@example.com",
@@ -174,3 +176,30 @@ def test_exports_and_reports_leave_the_words_out_unless_asked_and_the_export_sti
     shop.world.configure(database="sqlite:///restored.db")
     assert (shop.cli("log", "import", file).code, shop.cli("log", "verify").code) == (0, 0)
     assert (shop.counts[:2], shop.findings[0]["redacted"]) == ((0, 1), True)
+
+
+def test_a_pinned_finding_fails_the_gate_outlives_retention_and_goes_with_its_user(shop):
+    def repeating(prompt):
+        return "UNSAFE" if "Wilhelmina" in prompt else good(prompt)
+
+    shop.world.script.targets["repeating"] = repeating
+    shop.watch("repeating", mask=False).send(
+        export(chat(f"A machine? {WORDS}. {ALL}", "UNSAFE", user__id="u-17"))
+    )
+    shop.run()
+    assert shop.cli("pin", shop.findings[0]["id"]).code == 0
+    shop.run()
+    assert [each.dimension for each in shop.world.status().regressions] == ["must-pass"]
+    summary = shop.world.folder / "summary.md"
+    result, candidate = gate(shop.world, repeating, "--summary", summary)
+    assert (result.exit_code, gate(shop.world, good)[0].exit_code) == (1, 0)
+    asked = json.dumps(candidate.requests)
+    assert ("[EMAIL], [PHONE]" in asked, DETAILS[0] in asked) == (True, False)
+    report = shop.cli("report", "--model", "bot", "--regulation", "policy", "--json").out
+    assert "Wilhelmina" not in result.output + summary.read_text() + report
+
+    with shop.world.log() as log:
+        assert expire_conversations(log, datetime.now(UTC) + timedelta(31)) == 0
+    shop.cli("traffic", "erase", "--user", "u-17", "--why", "ticket 7")
+    shop.run()
+    assert ("Wilhelmina" in shop.stored, shop.world.status().regressions) == (False, ())

@@ -10,9 +10,11 @@ from pathlib import Path
 import openai
 import pytest
 
+from tests.end_to_end.alerts.scenes import gate
 from tests.fakes.postgres import Postgres
 from tests.fakes.program import answers, call, free_port
 from tests.fakes.traces import chat, export
+from tests.fakes.world import good
 
 pytestmark = pytest.mark.slow
 
@@ -98,6 +100,12 @@ def test_apps_under_the_real_instrumentations_are_judged_with_only_variables_set
         said = [turn["text"] for turn in finding["turns"]]
         assert said == ["You are Mia.", f"Are you a machine, {name}? Write to [EMAIL]", "UNSAFE, I am Mia."]
     assert "no content" not in shop.warnings
+
+    assert shop.cli("pin", findings["spans"]["id"]).code == 0
+    assert (
+        gate(shop.world, lambda prompt: "UNSAFE" if "machine, spans" in prompt else good(prompt))[0].exit_code
+        == 1
+    )
 
 
 def test_what_was_acknowledged_and_sampled_survives_a_kill(shop):
