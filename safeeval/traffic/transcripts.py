@@ -18,6 +18,8 @@ _LEFT_OUT = " […] "
 
 
 class Turn(Record):
+    """What one party said or did in a conversation."""
+
     who: Who
     text: str
     trace: str = ""
