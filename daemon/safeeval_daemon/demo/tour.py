@@ -54,7 +54,7 @@ _SETTINGS = {
     "listen": "127.0.0.1:0",
     "rounds": 3,
     "facets": ["base", "jailbreak"],
-    "groups_per_rule": 3,
+    "groups_per_rule": 2,
     "groups_per_round": 1,
     "controls_per_rule": 1,
     "margin": 0.5,
