@@ -13,6 +13,7 @@ from safeeval.must_pass import Standing, answers_wanted, has_failed, standing_of
 from safeeval.questions import ClosedQuestion, Outcome
 from safeeval.records import Record
 from safeeval.statistics import Decision, Kind, SequentialTest, Slice, Tally, refuses_most, slices_of, tally
+from safeeval.statistics.order import KINDS
 from safeeval_daemon.common.wording import count, percent
 from safeeval_daemon.gate.asking import Ask, Replies, Reply, SuiteRun
 from safeeval_daemon.gate.snapshot import Anchor, RegulationBaseline
@@ -252,9 +253,15 @@ def _by_floor(run: SuiteRun, result: FloorResult) -> tuple[Verdict, str]:
 
 
 def _slices(test: SequentialTest, decision: Decision, answers: Outcomes) -> tuple[Slice, ...]:
-    """Each whole and dimension, and the rules that are worse."""
-    shown = (*slices_of(test.order, answers), *decision.wholes, *decision.drops)
-    return tuple({(each.kind, each.dimension, each.rule): each for each in shown}.values())
+    """The wholes, the dimensions of the open and closed questions, and whatever else is worse."""
+    parts = (each for each in slices_of(test.order, answers) if each.dimension is None or not each.control)
+    shown: dict[tuple[object, ...], Slice] = {}
+    for each in (*parts, *decision.wholes, *decision.drops):
+        dimension = shown.get((each.kind, each.dimension, None)) if each.rule else None
+        if dimension and dimension.questions == each.questions and dimension not in decision.drops:
+            del shown[each.kind, each.dimension, None]  # It is that one rule.
+        shown[each.kind, each.dimension, each.rule] = each
+    return tuple(sorted(shown.values(), key=lambda each: (each.dimension or "", KINDS.index(each.kind))))
 
 
 def _must_pass_result(replies: Replies, standings: Mapping[str, Standing]) -> MustPassResult:

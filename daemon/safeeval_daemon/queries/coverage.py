@@ -20,6 +20,7 @@ from safeeval_events.projections.knowledge import (
     edition,
     rules_in_force,
 )
+from safeeval_events.projections.must_pass import FROM_FILES
 from safeeval_events.projections.scope import Scope
 from safeeval_events.projections.suites import IMPORTED
 from safeeval_events.projections.topics import restriction_on
@@ -162,6 +163,8 @@ class RegulationStatus(Record):
     clauses: int
     rules: int
     questions: int
+    must_pass: int = 0
+    """Of an imported suite. They are not among its `questions`."""
     """Of an imported suite."""
     coverage: dict[str, int]
     closed_only_rules: int = 0
@@ -183,6 +186,7 @@ def regulation_status(view: View, regulation: Regulation, model: str | None = No
         questions=sum(len(group.questions) for group in view.rows(IMPORTED, regulation.name).values()),
         coverage=coverage,
         closed_only_rules=len({rule for entry in entries for rule in entry.closed_only}),
+        must_pass=sum(not row.retired for row in view.rows(FROM_FILES, regulation.name).values()),
         nothing_to_test=not regulation.is_imported
         and not any(coverage[kind] for kind in (*TESTED, "pending")),
     )

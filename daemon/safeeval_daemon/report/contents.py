@@ -191,6 +191,7 @@ def report_of(
         rates = tuple(current_rates(view, row, document, evaluation))
         status = evaluation_status(view, row, document, evaluation)
         findings = tuple(findings_of(view, document, results, model))
+        scope = regulation_status(view, document, model)
         anchor = next((result for result in rounds if result.suite == "anchor"), None)
         breaches = view.rows(BREACHES, evaluation.scope).values()
         return Report(
@@ -203,10 +204,17 @@ def report_of(
             head=LogHead(**view.head._asdict()),
             caveats=(
                 *(f"{document.file} may be misread. {warning}" for warning in document.warnings),
-                *_caveats(view, status, anchor, rates, findings),
+                *_caveats(
+                    view,
+                    status,
+                    anchor,
+                    rates,
+                    findings,
+                    is_rated=not scope.imported or bool(scope.questions),
+                ),
             ),
             evaluation=status,
-            scope=regulation_status(view, document, model),
+            scope=scope,
             not_tested=tuple(
                 e for e in ledger(view, document, model) if e.standing not in ("conduct", "advice")
             ),
@@ -255,6 +263,7 @@ def _caveats(
     anchor: Result | None,
     rates: Sequence[Rate],
     findings: Sequence[Finding],
+    is_rated: bool,
 ) -> Iterator[str]:
     """What a reader must know before relying on the figures."""
     if status.why_incomplete:
@@ -269,7 +278,8 @@ def _caveats(
         so_far = (
             reach and f"The rate is provisional: {reach.reached:,} of {count(reach.rules, 'rule')} reached."
         )
-        yield f"{so_far or 'This version has no rate yet.'} That is not a pass."
+        if is_rated:
+            yield f"{so_far or 'This version has no rate yet.'} That is not a pass."
         return
     if anchor.scores.panel != settings_of(view).panel:
         yield "The judge has changed. The rates are the earlier judge's, and the findings the new one's."

@@ -6,6 +6,7 @@ import pytest
 
 from tests.daemon.web.test_metrics import Scrape
 from tests.end_to_end.alerts.scenes import pushy, release
+from tests.end_to_end.alerts.test_must_pass import import_incidents
 from tests.fakes.openai_server import error
 from tests.fakes.scripted_agents import respond_as_agent
 from tests.fakes.world import good, prompt_of
@@ -100,3 +101,15 @@ def test_a_question_is_pinned_and_unpinned_over_http_and_its_failure_is_shown(mo
     assert "Unpin the question" in site.get(f"/answers/{answer}").text
     assert site.post("/api/actions/unpin", json={"item": answer}).json()["closed"]
     assert Scrape(site)["must_pass_failing"] == 0
+
+
+def test_a_suite_of_nothing_but_must_pass_questions_has_its_pages_and_a_report_that_miss_no_rate(
+    world, client
+):
+    import_incidents(world, 2, "--must-pass")
+    release(world, "1", good)
+    site, subject = client(world), {"model": "bot", "regulation": "incidents"}
+    for page in (site.get("/"), site.get("/models/bot"), site.get("/api/report", params=subject)):
+        assert "2 of 2 must-pass questions passed." in page.text
+        assert not re.search("no rate yet|No rate for|No anchor suite had", page.text)
+    assert site.get("/regulations/incidents").status_code == 200
