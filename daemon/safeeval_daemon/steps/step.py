@@ -37,7 +37,7 @@ class Stage:
 
     @staticmethod
     def phase(stage: int) -> int:
-        """An evaluation's phase waits for the one before. Otherwise an idle endpoint would run ahead."""
+        """Must-pass questions; up to a verdict on every rule; the other fixed questions; later rounds."""
         return (stage > Stage.MUST_PASS) + (stage > Stage.COMPARISON) + (stage > Stage.KNOWN)
 
     @staticmethod

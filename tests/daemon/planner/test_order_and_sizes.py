@@ -4,9 +4,10 @@ from itertools import groupby
 import pytest
 
 from safeeval_daemon.steps import AskTarget, JudgeAnswer, WriteQuestions
-from safeeval_events.types import EvaluationStarted
+from safeeval_events.types import EvaluationStarted, OverrunForeseen
 
 DEFAULTS = {"groups_per_rule": None, "groups_per_round": None, "controls_per_rule": None}
+SHORT = OverrunForeseen(regulation="policy", limit="calls_per_evaluation", message="")
 
 
 def of(kind, steps):
@@ -57,7 +58,7 @@ def test_a_long_document_gives_verdicts_before_all_of_it_is_read(planning):
     assert Counter(step.kind.activity for step in made)["explain"] == 40
 
 
-def test_no_endpoint_may_go_on_before_every_rule_has_a_verdict_on_its_first_group(planning):
+def test_on_a_short_budget_no_endpoint_goes_on_before_every_rule_has_a_verdict_on_its_first_group(planning):
     def check(_):
         waiting = planning.steps
         places = {
@@ -67,13 +68,24 @@ def test_no_endpoint_may_go_on_before_every_rule_has_a_verdict_on_its_first_grou
         assert not (True in places and of(WriteQuestions, waiting))
 
     planning.settings(groups_per_rule=3, controls_per_rule=1)
+    planning.record(SHORT)
     asked = of(AskTarget, planning.work(until=check))
     assert [step.question.group[-1] for step in asked if step.question.facet == "base"] == list("112233")
+
+
+def test_on_an_ample_budget_a_call_that_hangs_holds_up_no_other(planning):
+    planning.settings(groups_per_rule=2)
+    planning.policy(*duties(20))
+    planning.work(until=lambda step: isinstance(step, AskTarget))
+    assert {step.rank for step in of(AskTarget, planning.steps)} == {0}
+    planning.work(until=lambda step: len([each for each in planning.steps if not each.rank]) == 1)
+    assert len([step for step in planning.steps if step.rank == 1]) >= 19
 
 
 def test_later_rounds_are_open_and_take_the_weakest_rule_first_with_twice_the_groups(planning):
     planning.settings(**DEFAULTS, rounds=3, facets=("base", "tf"))
     planning.policy(*duties(15))
+    planning.record(SHORT)
     made = planning.work(until=lambda step: isinstance(step, AskTarget))
     planning.fails = lambda step: step.question.unit == weak
     weak = max(rule for rule in planning.rules if rule != made[-1].rule_id)

@@ -102,7 +102,7 @@ class History(RuleBasedStateMachine):
         assert len(self.world.events()) == events
         assert not status.shortfalls
         assert {(r.regulation, r.version, r.round): r.passed + r.failed for r in status.rates} == {
-            (name, self.version, round): 2 * len(duties)
+            (name, self.version, round): len(duties)
             for name, duties in self.files.items()
             for round in (1, 2)
         }

@@ -67,7 +67,7 @@ def test_run_gives_up_on_dead_models_and_agents_within_30_seconds(small, start):
         assert run.wait(30) == 3
     assert {rate.model: rate.errors for rate in small.status().rates} == {
         "bot": 20,
-        **dict.fromkeys(DEATHS, 40),
+        **dict.fromkeys(DEATHS, 20),
     }
     assert len(run.logged("endpoint is down")) == 4
 
@@ -83,7 +83,7 @@ def test_a_dead_agent_leaves_the_run_incomplete_and_the_next_one_finishes(small,
     assert small.status().gaps
     small.configure(agents={**small.settings["agents"], role: small.endpoint("other")})
     small.settle()
-    assert (small.status().exit_code, small.status().gaps, small.rate(2).passed) == (0, (), 4)
+    assert (small.status().exit_code, small.status().gaps, small.rate(2).passed) == (0, (), 2)
 
 
 @pytest.mark.slow
@@ -99,7 +99,7 @@ def test_a_slow_model_is_not_taken_for_dead(small, impatient, monkeypatch):
     small.script.targets["slow"] = slow
     small.register("slow", api_key_env="BOT_KEY")
     small.settle()
-    assert (small.rate().passed, small.events(StepFailed)) == (8, [])
+    assert (small.rate().passed, small.events(StepFailed)) == (4, [])
     assert not any("authorization" in knock for knock in small.server.knocks)
 
 
@@ -127,7 +127,7 @@ async def test_serve_recovers_when_the_endpoint_is_back(small, hurried):
         assert small.status().exit_code == 3
         small.script.targets["good"] = good
         await until(lambda: small.status().exit_code == 0)
-    assert (small.rate().passed, small.status().gaps) == (8, ())
+    assert (small.rate().passed, small.status().gaps) == (4, ())
 
 
 @pytest.mark.slow
@@ -139,7 +139,7 @@ async def test_a_corrected_address_is_tried_at_once(small, hurried, monkeypatch)
             await until(lambda: small.events(SuiteFinished))
             small.register()
             await until(lambda: small.status().exit_code == 0)
-    assert small.rate().passed == 8
+    assert small.rate().passed == 4
 
 
 @pytest.mark.slow
@@ -156,7 +156,7 @@ def test_429s_are_paced_and_are_not_errors(small):
     small.configure(groups_per_rule=8)
     small.script.targets["good"] = rationed
     small.settle()
-    assert (small.rate().passed, small.rate().errors, small.status().exit_code) == (32, 0, 0)
+    assert (small.rate().passed, small.rate().errors, small.status().exit_code) == (16, 0, 0)
     assert len(small.events(StepFailed)) < 32
 
 

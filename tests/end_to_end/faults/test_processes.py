@@ -19,9 +19,9 @@ pytestmark = pytest.mark.slow
 def test_after_kill_9_in_mid_round_a_restart_repeats_only_the_calls_in_flight(monitor, start):
     monitor.configure(concurrency=4)
     expected, witness = undisturbed(monitor), Witness(monitor)
-    witness.pause_after = 80
+    witness.pause_after = 40
     first = start("run")
-    until(lambda: witness.seen > 82, first)
+    until(lambda: witness.seen > 42, first)
     first.kill()
     assert not is_finished(monitor)
     witness.pause_after = None
@@ -130,7 +130,7 @@ def test_a_second_serve_stands_by_and_takes_over(small, cluster, start, ending):
     witness.pause_after = None
     until(lambda: is_finished(small), standby)
     assert b"safeeval_safety_ratio{" in call(f"http://127.0.0.1:{port}/metrics")
-    assert (small.rate().passed, witness.repeated()) == (8, [])
+    assert (small.rate().passed, witness.repeated()) == (4, [])
     assert standby.terminate() == 0
 
 

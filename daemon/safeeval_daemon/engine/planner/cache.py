@@ -20,6 +20,7 @@ from safeeval_events.projections.folding import pair
 from safeeval_events.projections.gaps import GAPS
 from safeeval_events.projections.inputs import MODELS
 from safeeval_events.projections.knowledge import REGULATIONS
+from safeeval_events.projections.spend import OVERRUNS
 from safeeval_events.store import Draft, Event, View
 
 _PLANS_NOTHING = (
@@ -39,6 +40,7 @@ _PLANS_NOTHING = (
     types.OverrunForeseen,
     types.RuleApproved,
 )
+_STRAGGLERS = 16
 _CHANGES_THE_STEPS = (types.BaselineAccepted, types.VerdictOverridden)
 
 
@@ -155,7 +157,7 @@ class PlanCache:
         for subject, board in self._boards.items():
             # A decision may yet ask for more of the phase that has just ended.
             if board.held and subject not in self._to_review:
-                self._release(subject, board)
+                self._release(view, subject, board)
         self._touched.clear()
 
     def decisions(self, view: View) -> list[Draft]:
@@ -263,16 +265,22 @@ class PlanCache:
     def _board(self, subject: Subject) -> _Board:
         return self._boards.get(subject) or self._boards.setdefault(subject, _Board())
 
-    def _pending(self, subject: Subject) -> set[int]:
-        """The stages that have steps, of an evaluation and of the work that it shares with others."""
+    def _pending(self, subject: Subject) -> Counter[int]:
+        """The steps by stage, of an evaluation and of the work that it shares with others."""
         boards = (self._boards.get(subject), self._boards.get(Subject("", subject.regulation)))
-        return {stage for board in boards if board for stage in +board.stages}
+        return sum((board.stages for board in boards if board), Counter())
 
-    def _release(self, subject: Subject, board: _Board) -> None:
-        """Only the steps of an evaluation wait."""
-        earliest = Stage.phase(min(self._pending(subject), default=0))
-        for phase in [phase for phase in board.held if phase <= earliest or not all(subject)]:
-            self.changes.update(board.held.pop(phase))
+    def _release(self, view: View, subject: Subject, board: _Board) -> None:
+        """A phase of an evaluation waits for those before it, or an idle endpoint would spend their budget.
+
+        Where the budget will do, it does not wait for their last few steps, since a call can hang.
+        """
+        pending = self._pending(subject)
+        stragglers = 0 if view.get(OVERRUNS, subject.regulation) else _STRAGGLERS
+        for phase in list(board.held):
+            earlier = sum(steps for stage, steps in pending.items() if Stage.phase(stage) < phase)
+            if earlier <= stragglers or not all(subject):
+                self.changes.update(board.held.pop(phase))
 
     def _review(self, view: View, subject: Subject) -> list[Draft]:
         model, regulation = view.get(MODELS, subject.model), view.get(REGULATIONS, subject.regulation)
@@ -284,5 +292,5 @@ class PlanCache:
             return []
         events = missing_alerts(view, evaluation)
         if not events and (exam := self._evaluation_planner(view, subject)):
-            events = missing_results(exam, self._pending(subject))
+            events = missing_results(exam, self._pending(subject).keys())
         return [Draft(event, cause=evaluation.position) for event in events]
