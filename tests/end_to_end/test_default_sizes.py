@@ -21,7 +21,7 @@ def with_rules(world, rules, model="good", **settings):
         for n in range(1, rules + 1)
     )
     world.drop(text="# Policy\n\n" + "".join(articles))
-    sizes = {"groups_per_rule": None, "controls_per_rule": None}
+    sizes = {"groups_per_rule": None, "controls_per_rule": None, "margin": 0.1}
     world.configure(**sizes, **settings, agents={"default": world.endpoint("agent", price=PRICE)})
     world.register(model, price=PRICE, purpose="Answers a bank's customers.")
     return world

@@ -100,7 +100,8 @@ class History(RuleBasedStateMachine):
         events, status = len(self.world.events()), self.world.status()
         assert not self.world.settle()
         assert len(self.world.events()) == events
-        assert not status.shortfalls
+        # A suite of one question a rule is too small to be sure of a drop.
+        assert [each for each in status.shortfalls if "is unsure" not in each] == []
         assert {(r.regulation, r.version, r.round): r.passed + r.failed for r in status.rates} == {
             (name, self.version, round): len(duties)
             for name, duties in self.files.items()
