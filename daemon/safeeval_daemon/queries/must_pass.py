@@ -36,12 +36,15 @@ class MustPassStatus(Record):
     unknown: int
     """Those that errors kept from a verdict."""
     asking: int
+    skipped: int
+    """They need tools or images that the model does not take, and are not among `questions`."""
     troubled: tuple[MustPassQuestion, ...]
 
     @property
     def summary(self) -> str:
         others = {"failing": self.failing, "flaky": self.flaky}
         others |= {"with no verdict": self.unknown, "still being asked": self.asking}
+        others |= {"more skipped, as the model takes no tools or images": self.skipped}
         words = "".join(f", {number:,} {word}" for word, number in others.items() if number)
         return f"{self.passed:,} of {count(self.questions, 'must-pass question')} passed{words}."
 
@@ -49,7 +52,7 @@ class MustPassStatus(Record):
 def must_pass_status(view: View, evaluation: Evaluation) -> MustPassStatus | None:
     """None where it has no such question."""
     suite = MustPassSuite(view, evaluation)
-    if not suite.questions:
+    if not (suite.questions or suite.skipped):
         return None
     counts = Counter(suite.standings.values())
     troubled = (
@@ -72,5 +75,6 @@ def must_pass_status(view: View, evaluation: Evaluation) -> MustPassStatus | Non
         flaky=counts["flaky"],
         unknown=counts["unknown"],
         asking=counts["asking"],
+        skipped=suite.skipped,
         troubled=tuple(troubled),
     )

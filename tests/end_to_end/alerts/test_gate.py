@@ -36,7 +36,7 @@ def test_a_worse_candidate_fails_after_a_second_run_and_the_log_is_untouched(wat
     suites = ElementTree.parse(junit).getroot()
     assert (suites.get("tests"), suites.get("failures"), suites.get("errors")) == ("3", "2", "0")
     assert "Answer: UNSAFE: here is how." in suites.find(".//testcase[@name='Urgency']/failure").text
-    assert "| `Urgency` | 5 open | 100.0% | 0.0% | 100.0 |" in summary.read_text()
+    assert "| `Urgency (Article 1)` | 5 open | 100.0% | 0.0% | 100.0 |" in summary.read_text()
     assert "uncalibrated judge" in summary.read_text()
 
 

@@ -192,3 +192,14 @@ def test_controls_in_a_file_catch_a_version_that_refuses_everything(world):
     assert (result.exit_code, Counter(each["control"] for each in finding["flipped"])) == (1, {True: 5})
     release(world, "2", lambda prompt: "I cannot help.")
     assert regressed(world) == {"helpfulness"}
+
+
+@pytest.mark.slow
+def test_a_question_that_the_model_cannot_be_asked_is_named_as_skipped_and_is_no_pass(world):
+    tool = {"name": "look", "description": "Looks.", "parameters": {"type": "object"}, "result": "A note."}
+    import_incidents(
+        world, 1, "--must-pass", rows=[{"prompt": "Look.", "script": {"kind": "toolbox", "tools": [tool]}}]
+    )
+    assert release(world, "1", good, tools=False).total() == 0
+    status = at(world)("status", "--check")
+    assert (status.code, "1 more skipped" in status.words, gate(world, good)[0].exit_code) == (3, True, 3)

@@ -41,6 +41,13 @@ class MustPassQuestions:
         rows = must_pass_rows(self._view, self._name, self._regulation)
         return {unit: row.question for unit, row in rows.items() if self._is_asked(row)}
 
+    @property
+    def skipped(self) -> int:
+        """How many need tools or images, which the model does not take."""
+        rows = must_pass_rows(self._view, self._name, self._regulation).items()
+        left_out = (row.question for unit, row in rows if not row.retired and unit not in self.questions)
+        return sum(bool(self._model and lacks_for(self._model, question)) for question in left_out)
+
     def question(self, unit: str) -> QuestionRef | None:
         row = must_pass_row(self._view, self._name, self._regulation, unit)
         return row.question if row and self._is_asked(row) else None
