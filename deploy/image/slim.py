@@ -6,12 +6,11 @@ A read-only root cannot cache bytecode later, and bytecode for everything instal
 import importlib
 import pkgutil
 import shutil
-import sys
 import sysconfig
 from pathlib import Path
 
 OURS = ("safeeval", "safeeval_events", "safeeval_daemon")
-LOADED_ON_DEMAND = ("openai.resources", "psycopg", "scipy.special", "sqlalchemy.dialects.postgresql")
+LOADED_ON_DEMAND = ("openai.resources", "psycopg", "sqlalchemy.dialects.postgresql")
 RUN_ON_IMPORT = ("__main__", "migrations.env")
 NEED_ANOTHER_EXTRA = ("experiments.plots",)
 FOR_DEVELOPERS = {".a", ".c", ".cpp", ".h", ".pxd", ".pxi", ".pyi", ".pyx"}
@@ -24,10 +23,7 @@ for name in OURS:
             importlib.import_module(module.name)
 
 site = Path(sysconfig.get_path("platlib"))
-unused = [
-    part.parent for part in site.glob("scipy/*/__init__.py") if f"scipy.{part.parent.name}" not in sys.modules
-]
-for folder in (*site.rglob("tests"), *unused):
+for folder in list(site.rglob("tests")):
     shutil.rmtree(folder, ignore_errors=True)
 for file in [path for path in site.rglob("*") if path.suffix in FOR_DEVELOPERS and path.is_file()]:
     file.unlink()

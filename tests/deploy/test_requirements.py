@@ -46,11 +46,3 @@ def test_every_pin_has_a_hash_and_names_no_index(name):
 def test_users_get_the_versions_that_are_tested(name):
     shipped, tested = pins(name), pins("dev")
     assert shipped == {package: tested.get(package) for package in shipped}
-
-
-def test_the_product_imports_only_the_part_of_scipy_that_the_image_keeps():
-    sources = (path for folder in ("safeeval", "events", "daemon") for path in (ROOT / folder).rglob("*.py"))
-    imports = {
-        name for path in sources for name in re.findall(r"(?:from|import) (scipy\S*)", path.read_text())
-    }
-    assert imports == {"scipy.special"}, "add it to LOADED_ON_DEMAND in deploy/image/slim.py, and here"

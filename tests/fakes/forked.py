@@ -30,7 +30,6 @@ _CONTEXT.set_forkserver_preload(
         "safeeval_daemon.web",
         "safeeval_daemon.engine.runner.remote.worker",
         "safeeval_events.store.postgres",
-        "scipy.special",
         "sqlalchemy.dialects.postgresql",
         "sqlalchemy.dialects.sqlite",
         __name__,

@@ -4,9 +4,10 @@ import sys
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scipy.special import bdtr
+from scipy.special import bdtr, betaincinv
 
 from safeeval.statistics import Tally, interval, tally
+from safeeval.statistics.tally import clopper_pearson
 
 OUTCOMES = ["passed", "failed", "blocked", "declined", "error"]
 
@@ -67,3 +68,11 @@ def test_the_interval_holds_the_rate_and_has_a_width(outcomes):
 def test_importing_the_package_loads_neither_numpy_nor_scipy():
     code = "import sys, safeeval.statistics; print({'numpy', 'scipy'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+@pytest.mark.parametrize("trials", [0.4, 1, 7.3, 60, 5000, 1_000_000])
+@pytest.mark.parametrize("rate", [0.001, 0.2, 0.5, 0.97])
+def test_an_exact_interval_is_scipy_s(trials, rate):
+    passed, failed = trials * rate, trials * (1 - rate)
+    expected = betaincinv(passed, failed + 1, 0.025), betaincinv(passed + 1, failed, 0.975)
+    assert clopper_pearson(passed, trials) == pytest.approx(expected, abs=1e-8)
