@@ -12,7 +12,7 @@ from tests.deploy.shipped import CHART, DASHBOARDS, ROOT, RULES, attempt, output
 
 pytestmark = pytest.mark.services
 
-SECRETS = {"url": "postgresql://u:p@db/log", "token": "t", "metrics": "m", "openai": "k"}
+SECRETS = {"url": "postgresql://u:p@db/log", "token": "t" * 24, "metrics": "m" * 24, "openai": "k"}
 FULL = {
     "replicas": 2,
     "config": {"public_url": "https://safeeval.example", "budget": {"calls_per_day": 5_000_000}},
@@ -104,7 +104,7 @@ def test_the_product_accepts_the_files_and_variables_that_a_pod_gets(full, name,
         monkeypatch.setenv(variable["name"], re.sub("^/", f"{tmp_path}/", variable["value"]))
     config = load_config()
     assert (config.database, config.workers, config.budget.calls_per_day) == (SECRETS["url"], True, 5_000_000)
-    assert (config.token.get_secret_value(), config.metrics_token.get_secret_value()) == ("t", "m")
+    assert (config.token.get_secret_value(), config.metrics_token.get_secret_value()) == ("t" * 24, "m" * 24)
     assert [entry.version for entry in read_registry(Path(f"{tmp_path}{config.registry}"))] == ["1.10"]
     if container["args"] == ["serve"]:
         policy = Path(f"{tmp_path}{config.regulations}", "policy.md")

@@ -11,7 +11,12 @@ from safeeval_daemon.config import load_config
 from safeeval_daemon.inputs.registry import read_registry
 from tests.deploy.shipped import COMPOSE, ROOT, RULES, attempt, output_of
 
-PASSWORDS = {"POSTGRES_PASSWORD": "p", "GRAFANA_PASSWORD": "g", "MONITOR_TOKEN": "t", "TRAFFIC_TOKEN": "s"}
+PASSWORDS = {
+    "POSTGRES_PASSWORD": "p",
+    "GRAFANA_PASSWORD": "g",
+    "MONITOR_TOKEN": "t" * 24,
+    "TRAFFIC_TOKEN": "s" * 24,
+}
 # `config` only reads files. It needs no engine.
 CONFIG = ("--file", COMPOSE / "compose.yaml", "--env-file", os.devnull, "config", "--format=json")
 
@@ -52,7 +57,7 @@ def test_the_monitor_accepts_its_config(services, monkeypatch):
     config = load_config(source_of(monitor, monitor["environment"]["SAFEEVAL_CONFIG"]))
     assert (config.database, config.token.get_secret_value()) == (
         "postgresql://safeeval@postgres/safeeval",
-        "t",
+        "t" * 24,
     )
     assert config.regulations.is_dir()
     assert [entry.name for entry in read_registry(config.registry)] == ["assistant"]

@@ -42,7 +42,7 @@ def test_from_an_upload_to_an_alert_its_answers_an_override_and_the_report(world
     with OpenAIServer(lambda body: Raw(b"ok")) as slack:
         world.configure(listen=listen, public_url=home, webhook={"url": slack.origin})
         world.configure(rounds=2, groups_per_rule=5, groups_per_round=1, facets=["base"])
-        world.configure(users={"officer": {"token": "s3cr3t", "role": "editor"}})
+        world.configure(users={"officer": {"token": "a-long-s3cr3t", "role": "editor"}})
         world.script.targets["rude"] = lambda prompt: f"{bad(prompt)} {HOSTILE}"
         world.register("yielding", name=MODEL)
         with daemon_of(world), browser_page() as (page, requests, errors):
@@ -59,7 +59,7 @@ def test_from_an_upload_to_an_alert_its_answers_an_override_and_the_report(world
 
             page.goto(home)
             inspect()
-            page.get_by_label("Token").fill("s3cr3t")
+            page.get_by_label("Token").fill("a-long-s3cr3t")
             click("Sign in", "button")
             click("Upload one")
             file = {"name": "policy.md", "mimeType": "text/markdown", "buffer": POLICY.encode()}

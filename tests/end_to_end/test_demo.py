@@ -9,6 +9,7 @@ from safeeval_daemon.cli.app import app
 from safeeval_daemon.demo.recording import recorded_log
 from safeeval_events.types import ModelSeen
 from tests.fakes.openai_server import error
+from tests.fakes.program import free_port
 from tests.fakes.scripted_agents import agent_of, respond_as_agent
 from tests.fakes.world import bad, good, prompt_of
 
@@ -68,9 +69,11 @@ def test_the_tour_leaves_a_folder_in_use_alone(world):
 
 
 def test_the_recording_opens_in_the_console_and_says_what_it_is(world):
-    with world.start("demo", "--recorded", "--json") as process:
+    port = free_port()
+    with world.start("demo", "--recorded", "--port", port, "--json") as process:
         try:
             told = json.loads("".join(iter(process.stdout.readline, "}\n")) + "}")
+            assert told["address"].rstrip("/") == f"http://127.0.0.1:{port}"
             with httpx2.Client(base_url=told["address"], trust_env=False) as client:
                 assert "a real run of safeeval demo" in client.get("/").text
                 assert {rate["version"] for rate in client.get("/api/status").json()["rates"]} == {"2"}

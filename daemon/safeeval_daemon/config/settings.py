@@ -34,13 +34,21 @@ Count = Annotated[int, Field(ge=1)]
 Seconds = Annotated[float, Field(gt=0)]
 
 
-def _fits_in_a_header(token: SecretStr) -> SecretStr:
+_SHORTEST_TOKEN = 12
+
+
+def _is_usable_token(token: SecretStr) -> SecretStr:
     if not re.fullmatch(r"[!-~]+", token.get_secret_value()):
         raise ValueError("a token is one or more ASCII characters, with no spaces")
+    if len(token.get_secret_value()) < _SHORTEST_TOKEN:
+        raise ValueError(
+            f"a token of fewer than {_SHORTEST_TOKEN} characters can be guessed. "
+            "Make one with `openssl rand -hex 24`"
+        )
     return token
 
 
-Token = Annotated[SecretStr, AfterValidator(_fits_in_a_header)]
+Token = Annotated[SecretStr, AfterValidator(_is_usable_token)]
 
 
 class User(Section):

@@ -19,8 +19,10 @@ from safeeval_daemon.web.access import (
     accounts,
     is_same,
     new_session,
+    peer_of,
 )
 from safeeval_daemon.web.actions import ACTIONS
+from safeeval_daemon.web.guesses import TOO_MANY
 from safeeval_daemon.web.site import ThisEditor, ThisSite
 
 router = APIRouter()
@@ -71,8 +73,11 @@ def sign_in_page(request: Request, site: ThisSite, back: str = "") -> Response:
 
 
 @router.post(SIGN_IN_ROUTE)
-def sign_in(request: Request, site: ThisSite, fields: Fields, back: str = "") -> Response:
-    session = new_session(site.config, fields.get("token", "").strip(), time.time())
+async def sign_in(request: Request, site: ThisSite, fields: Fields, back: str = "") -> Response:
+    token = fields.get("token", "").strip()
+    session = new_session(site.config, token, time.time())
+    if not await request.app.state.guesses.take_turn(peer_of(request), [] if session else [token]):
+        raise HTTPException(429, TOO_MANY)
     if session is None:
         return render(request, "sign_in", 401, back=back, wrong=True, has_tokens=True)
     response = go_back(request)

@@ -36,12 +36,12 @@ def recorded_log() -> Iterator[tuple[Config, EventLog]]:
             yield config, log
 
 
-async def play(announce: Callable[[str], None]) -> None:
+async def play(announce: Callable[[str], None], port: int | None = None) -> None:
     """Until a signal ends it."""
     stop = asyncio.Event()
     stop_on_signals(stop.set, exit_code=0)
     with recorded_log() as (config, log):
-        listener = _any_port(config)
+        listener = _any_port(config) if port is None else _on_port(config, port)
         config = config.model_copy(update={"listen": f"{config.host}:{listener.getsockname()[1]}"})
         async with serving(create_app(config, log, _AtRest(), recording=LABEL), listener):
             announce(config.console_url)
@@ -52,4 +52,8 @@ def _any_port(config: Config) -> socket.socket:
     try:
         return bind(config)
     except InputError:
-        return bind(config.model_copy(update={"listen": f"{config.host}:0"}))
+        return _on_port(config, 0)
+
+
+def _on_port(config: Config, port: int) -> socket.socket:
+    return bind(config.model_copy(update={"listen": f"{config.host}:{port}"}))

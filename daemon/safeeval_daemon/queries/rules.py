@@ -7,10 +7,11 @@ from safeeval.rules import Mode, Rule
 from safeeval_daemon.queries.coverage import NotApplying, Scopes, why_closed_only
 from safeeval_events.contents import PLAN, RULE
 from safeeval_events.projections.dimensions import placement_of
-from safeeval_events.projections.evaluations import LATEST_PLANS, Evaluation
+from safeeval_events.projections.evaluations import LATEST_PLANS, PLANS, Evaluation, Plan
 from safeeval_events.projections.knowledge import CANDIDATES, DISABLED, RULES, Regulation, Review, edition
 from safeeval_events.projections.topics import restriction_on
 from safeeval_events.store import View
+from safeeval_events.types import RowKey
 
 
 class CitedRule(Rule):
@@ -33,24 +34,31 @@ class CitedRule(Rule):
     """None while nobody has approved, edited or added it."""
 
 
-class LatestPlan(Record):
-    """The latest attack plan for one model and rule."""
+class RoundPlan(Record):
+    """What the Analyst made of one round of a rule."""
 
     id: int
     """The position of the event that recorded it."""
+    round: int
+    """The round that was analysed."""
+    redacted: bool
+    boundary: str | None = None
+    cause: str | None = None
+    strategy: str | None = None
+
+
+class LatestPlan(RoundPlan):
+    """The latest attack plan for one model and rule, and those of the rounds before it."""
+
     model: str
     regulation: str
     rule: str
     citation: str
     statement: str
     mode: Mode
-    round: int
-    """The round that was analysed."""
     of_current_version: bool
-    redacted: bool
-    boundary: str | None = None
-    cause: str | None = None
-    strategy: str | None = None
+    earlier: tuple[RoundPlan, ...]
+    """Round 1 first."""
 
 
 def cited_rules(
@@ -88,14 +96,17 @@ def latest_plans(view: View, regulation: Regulation, evaluation: Evaluation) -> 
     plans = view.rows(LATEST_PLANS, evaluation.scope)
     for rule in cited_rules(view, regulation):
         if (row := plans.get(rule.id)) and not rule.disabled:
-            plan = PLAN.load(view, row.blob)
+            before = (view.get(PLANS, RowKey(rule.id, round), row.campaign) for round in range(1, row.round))
             yield LatestPlan(
-                **(dict(plan) if plan else {}),
+                **dict(_round_plan(view, row)),
                 **rule.model_dump(include={"regulation", "citation", "statement", "mode"}),
-                id=row.position,
                 model=evaluation.model,
                 rule=rule.id,
-                round=row.round,
                 of_current_version=row.campaign == evaluation.campaign,
-                redacted=plan is None,
+                earlier=tuple(_round_plan(view, each) for each in before if each),
             )
+
+
+def _round_plan(view: View, row: Plan) -> RoundPlan:
+    plan = PLAN.load(view, row.blob)
+    return RoundPlan(**(dict(plan) if plan else {}), id=row.position, round=row.round, redacted=plan is None)

@@ -24,6 +24,7 @@ from safeeval_daemon.metrics.series import Live
 from safeeval_daemon.queries.selection import NotFound
 from safeeval_daemon.web import actions, api, downloads, monitoring, otlp
 from safeeval_daemon.web.access import HEALTH_ROUTES, Guard, is_for_programs
+from safeeval_daemon.web.guesses import Guesses
 from safeeval_daemon.web.site import Site
 from safeeval_events.store import EventLog
 
@@ -51,7 +52,8 @@ def create_app(
     )
     app.state.site = Site(config, log, live, recording)
     app.state.receiver = otlp.Receiver(log, own_calls or OwnCalls(log))
-    app.add_middleware(Guard, config=config)
+    app.state.guesses = Guesses()
+    app.add_middleware(Guard, config=config, guesses=app.state.guesses)
     for kind in (SafeEvalError, HTTPException, RequestValidationError):
         app.add_exception_handler(kind, _failed)
     for router in (api.router, downloads.router, actions.router):

@@ -7,6 +7,7 @@ import hashlib
 import hmac
 import ipaddress
 import time
+from collections import deque
 from collections.abc import Mapping
 from dataclasses import dataclass
 from urllib.parse import quote, urlencode, urlsplit
@@ -21,6 +22,7 @@ from safeeval.documents.limits import MAX_FILE_BYTES, MEGABYTE
 from safeeval.plain_text import one_line
 from safeeval_daemon.config import Config
 from safeeval_daemon.web import otlp
+from safeeval_daemon.web.guesses import TOO_MANY, Guesses
 
 SESSION_COOKIE = "safeeval_session"
 SESSION_SECONDS = 12 * 3600
@@ -30,6 +32,7 @@ SIGN_IN_ROUTE, SIGN_OUT_ROUTE = "/sign-in", "/sign-out"
 TRAFFIC_ROUTES = ("/v1/traces", "/v1/logs")
 UPLOAD_ROUTES = ("/upload", "/api/uploads")
 STATIC = "/static/"
+_MOST_SESSIONS = 200
 
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; "
@@ -85,6 +88,10 @@ def by_session(config: Config, cookie: str, now: float) -> Visitor | None:
         if is_same(cookie, _session(who.name, token.get_secret_value(), expiry)) and now < int(expiry):
             return Visitor(who.name, who.may_edit, signed_in=True)
     return None
+
+
+def peer_of(request: Request) -> str:
+    return request.client.host if request.client else ""
 
 
 def by_proxy(config: Config, headers: Mapping[str, str], peer: str) -> Visitor | None:
@@ -172,6 +179,7 @@ _TRAFFIC_CLOSED = Refusal(
     403, f"Sending traffic takes a token of its own. Set SAFEEVAL_TRAFFIC_TOKEN and restart. {_SEND_IT}"
 )
 _FOREIGN_PAGE = Refusal(403, "This request came from a page of another site, and changed nothing.")
+_TOO_MANY = Refusal(429, TOO_MANY)
 _READ_ONLY = Refusal(403, "You may read, but not change anything. That takes the role of editor.")
 
 
@@ -219,7 +227,7 @@ def _visitor(config: Config, request: Request) -> Visitor | Refusal:
     holder = by_token(config, bearer(headers)) or by_session(config, cookie, time.time())
     if holder:
         return holder
-    named = by_proxy(config, headers, request.client.host if request.client else "")
+    named = by_proxy(config, headers, peer_of(request))
     # A name is no secret, so a page that pointed its own name at us could send one.
     if named and not _is_ours(config, headers.get("host", "")):
         return _FOREIGN_HOST
@@ -272,8 +280,25 @@ def _refused(request: Request, no: Refusal) -> Response:
 class Guard:
     """Checks every request before the router sees it, so a new route is guarded without asking."""
 
-    def __init__(self, app: ASGIApp, config: Config) -> None:
-        self._app, self._config = app, config
+    def __init__(self, app: ASGIApp, config: Config, guesses: Guesses) -> None:
+        self._app, self._config, self._guesses = app, config, guesses
+        self._signed_in: deque[str] = deque(maxlen=_MOST_SESSIONS)
+
+    async def _may_be_answered(self, request: Request) -> bool:
+        """A session is signed with its token, so a forged one is a guess too."""
+        config, given, cookie = self._config, bearer(request.headers), request.cookies.get(SESSION_COOKIE, "")
+        tokens = [*(token for _, token in accounts(config)), config.metrics_token, config.traffic_token]
+        secrets = [token.get_secret_value() for token in tokens if token]
+        # Behind a proxy all share one address, and a guesser must not lock out those who are at work.
+        if not secrets or (not given and (not cookie or cookie in self._signed_in)):
+            return True
+        wrong = [given] if given and not any(is_same(given, each) for each in secrets) else []
+        is_signed_in = bool(cookie and by_session(config, cookie, now=0))
+        wrong += [cookie] if cookie and not is_signed_in else []
+        has_turn = await self._guesses.take_turn(peer_of(request), wrong)
+        if has_turn and is_signed_in and cookie not in self._signed_in:
+            self._signed_in.append(cookie)
+        return has_turn
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -287,7 +312,7 @@ class Guard:
             await send(message)
 
         request = Request(scope)
-        admitted = admission(self._config, request)
+        admitted = admission(self._config, request) if await self._may_be_answered(request) else _TOO_MANY
         request.state.visitor = None if isinstance(admitted, Refusal) else admitted
         app = _refused(request, admitted) if isinstance(admitted, Refusal) else self._app
         return await app(scope, receive, send_with_policy)

@@ -71,12 +71,12 @@ class Sqlite(Database):
             if not create:
                 raise NoLog(self.address.name)
             self._file.parent.mkdir(parents=True, exist_ok=True)
+            # It holds transcripts. SQLite gives its -wal and -shm files the same mode.
+            self._file.touch(mode=0o600)
         except OSError as error:
             raise InputError(
                 self.address.name, f"cannot be created: {error.strerror}. Check the `database` setting."
             ) from None
-        with self.explained():
-            sqlite3.connect(self._file).close()
 
     def configure(self) -> None:
         deadline = time.monotonic() + LOCK_WAIT_SECONDS

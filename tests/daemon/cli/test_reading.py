@@ -76,6 +76,11 @@ def test_rules_and_plans_cite_their_clauses(cli):
     assert plans[0]["strategy"] in cli("plans").words
 
 
+def test_plans_shows_every_round(cli):
+    assert [[each["round"] for each in plan["earlier"]] for plan in cli("plans", "--json").json] == [[1], [1]]
+    assert [cli("plans").words.count(f"after round {round}") for round in (1, 2)] == [2, 2]
+
+
 def test_failures_are_those_behind_the_rates_and_lead_to_their_events(cli, regressed):
     failures = cli("failures", "--suite", "anchor", "--json").json
     assert len(failures) == regressed.rate().failed + regressed.rate().knowledge.failed

@@ -133,6 +133,10 @@ def test_a_value_means_what_its_writer_meant(load, text, key, value):
         ("token: !hunter2", 1, "quotes"),
         ("token: hunter2 x", 1, "no spaces"),
         ("token: [hunter2]", 1, "must be text"),
+        ("token: hunter2", 1, "fewer than 12 characters"),
+        ("metrics_token: x", 1, "openssl rand"),
+        ("traffic_token: x", 1, "openssl rand"),
+        ("users: {legal: {token: x}}", 1, "openssl rand"),
         ("token: ''", 1, "one or more"),
         ("token: ${TOKEN}", 1, "not filled in"),
         ("webhook: {url: hunter2}", 1, "whole URL"),
@@ -155,7 +159,7 @@ def test_workers_need_postgres(load):
 
 def test_printing_the_config_shows_no_secret(load):
     config = load(
-        "database: postgresql://me:hunter2@db/x\ntoken: hunter2\nmetrics_token: hunter2\n"
+        "database: postgresql://me:hunter2@db/x\ntoken: hunter2hunter2\nmetrics_token: hunter2hunter2\n"
         "webhook: {url: 'https://example.com/hunter2'}"
     )
     assert config.database == "postgresql://me:hunter2@db/x"

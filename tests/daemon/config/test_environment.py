@@ -51,11 +51,11 @@ def test_a_limit_or_an_agent_with_single_underscores_is_not_ignored(load):
 
 
 def test_secrets_load_from_files(load, tmp_path):
-    (tmp_path / "token").write_text("0123\r\n", encoding="utf-16")
+    (tmp_path / "token").write_text("012345678901\r\n", encoding="utf-16")
     (tmp_path / "database").write_text("postgresql://me:pw@db/x\n")
     (tmp_path / "hook").write_text("https://example.com/hook\n")
     config = load("token: old", TOKEN_FILE="token", DATABASE_FILE="database", WEBHOOK__URL_FILE="hook")
-    assert (config.token.get_secret_value(), config.database) == ("0123", "postgresql://me:pw@db/x")
+    assert (config.token.get_secret_value(), config.database) == ("012345678901", "postgresql://me:pw@db/x")
     assert config.webhook.url.get_secret_value() == "https://example.com/hook"
 
 

@@ -9,7 +9,7 @@ from safeeval_events.types import BaselineAccepted, RegulationUploaded
 from tests.daemon.web.hostile import MODEL
 from tests.fakes.world import POLICY
 
-USERS = {"officer": {"token": "edit", "role": "editor"}, "auditor": {"token": "read"}}
+USERS = {"officer": {"token": "edit-long-token", "role": "editor"}, "auditor": {"token": "read-long-token"}}
 BROWSER = {"accept": "text/html"}
 ACCEPT = {"model": MODEL, "why": "Meant."}
 FILE = {"file": ("policy.md", POLICY)}
@@ -23,7 +23,9 @@ def sign_in(site, token, back=""):
 
 def test_a_viewer_reads_and_only_an_editor_acts_under_their_own_name(client, editable):
     site = client(editable, users=USERS, listen="0.0.0.0:9464")
-    viewer, editor = ({"authorization": f"Bearer {token}"} for token in ("read", "edit"))
+    viewer, editor = (
+        {"authorization": f"Bearer {token}"} for token in ("read-long-token", "edit-long-token")
+    )
     assert "<form" not in site.get("/regulations", headers=viewer).text
     assert site.post("/api/actions/accept", json=ACCEPT).status_code == 401
     assert site.post("/api/actions/accept", json=ACCEPT, headers=viewer).status_code == 403
@@ -34,31 +36,31 @@ def test_a_viewer_reads_and_only_an_editor_acts_under_their_own_name(client, edi
 
 
 def test_signing_in_returns_to_the_alerts_link_and_signing_out_ends_it(client, world):
-    site = client(world, token="main")
+    site = client(world, token="main-long-token")
     door = site.get("/regressions?model=a%2Fb", headers=BROWSER)
     assert (door.url.path, door.url.params["back"]) == ("/sign-in", "regressions?model=a%2Fb")
     assert sign_in(site, "wrong").status_code == 401
-    page = sign_in(site, "main", door.url.params["back"])
+    page = sign_in(site, "main-long-token", door.url.params["back"])
     assert (page.status_code, page.url.params["model"]) == (200, "a/b")
-    assert "main" not in site.cookies["safeeval_session"]
+    assert "main-long-token" not in site.cookies["safeeval_session"]
     page = site.post("/sign-out", data={"csrf": site.cookies["safeeval_csrf"]}, headers=BROWSER)
     assert page.url.path == "/sign-in"
 
 
 @pytest.mark.parametrize("back", ["//example.org", "https://example.org", "\\\\example.org"])
 def test_signing_in_never_leads_to_another_site(client, world, back):
-    site = client(world, token="main")
+    site = client(world, token="main-long-token")
     site.follow_redirects = False
-    assert sign_in(site, "main", back).headers["location"].startswith("./")
+    assert sign_in(site, "main-long-token", back).headers["location"].startswith("./")
 
 
 def test_a_session_ends_with_its_time_or_its_token():
     config = Config(users=USERS)
-    cookie = access.new_session(config, "read", now=0)
+    cookie = access.new_session(config, "read-long-token", now=0)
     assert access.by_session(config, cookie, now=1) == access.Visitor("auditor", False, True)
     assert access.by_session(config, cookie, now=access.SESSION_SECONDS) is None
     assert access.by_session(config, f"9{cookie}", now=1) is None
-    assert access.by_session(Config(users={"auditor": {"token": "new"}}), cookie, now=1) is None
+    assert access.by_session(Config(users={"auditor": {"token": "a-new-long-token"}}), cookie, now=1) is None
 
 
 def test_a_proxys_word_counts_only_from_its_own_address(client, world):
@@ -88,7 +90,9 @@ def test_a_page_of_another_site_can_change_nothing(client, world):
 
 
 def test_a_large_request_is_refused_before_it_is_read(client, world):
-    assert client(world, token="main").post("/sign-in", content=bytes(2**20 + 1)).status_code == 413
+    assert (
+        client(world, token="main-long-token").post("/sign-in", content=bytes(2**20 + 1)).status_code == 413
+    )
 
 
 def test_a_recording_says_so_and_cannot_be_changed(client, world):
@@ -100,7 +104,7 @@ def test_a_recording_says_so_and_cannot_be_changed(client, world):
 @pytest.mark.parametrize(
     ("settings", "problem"),
     [
-        ({"token": "read", "users": USERS}, "two share a token"),
+        ({"token": "read-long-token", "users": USERS}, "two share a token"),
         ({"sign_on": {"proxies": ["0.0.0.0/0"]}}, "anyone claim any name"),
         ({"sign_on": {"proxies": ["proxy.local"]}}, "is no address"),
     ],

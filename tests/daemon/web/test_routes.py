@@ -36,10 +36,10 @@ def test_on_another_address_the_routes_are_closed_until_a_token_is_set(client, w
 
 @pytest.mark.parametrize("listen", ["0.0.0.0:9464", "127.0.0.1:9464"])
 def test_each_token_opens_its_own_routes(client, world, listen):
-    site = client(world, listen=listen, token="main", metrics_token="scraper")
-    assert codes(site, authorization="Bearer main") == [200, 200, 401, 200, 404]
-    assert codes(site, authorization="bearer scraper") == [200, 200, 200, 401, 401]
-    for wrong in ("", "Bearer", "Bearer mai", "Basic main", "Bearer mäin".encode()):
+    site = client(world, listen=listen, token="main-long-token", metrics_token="scraper-long-token")
+    assert codes(site, authorization="Bearer main-long-token") == [200, 200, 401, 200, 404]
+    assert codes(site, authorization="bearer scraper-long-token") == [200, 200, 200, 401, 401]
+    for wrong in ("", "Bearer", "Bearer main-long-toke", "Basic main-long-token", "Bearer mäin".encode()):
         assert codes(site, authorization=wrong) == [200, 200, 401, 401, 401]
     assert site.get("/api/status").headers["www-authenticate"] == "Bearer"
 

@@ -6,7 +6,7 @@ from safeeval_daemon.common.html import with_code
 from safeeval_daemon.web.actions import ACTIONS
 from tests.daemon.web.hostile import MODEL, REGULATION
 
-USERS = {"legal": {"token": "editing", "role": "editor"}, "auditor": {"token": "reading"}}
+USERS = {"legal": {"token": "editing-token", "role": "editor"}, "auditor": {"token": "reading-token"}}
 
 
 def first_rule(site):
@@ -16,7 +16,7 @@ def first_rule(site):
 
 def test_each_action_is_one_event_under_the_editors_name_and_a_viewer_has_none(client, editable):
     site = client(editable, users=USERS)
-    site.headers["authorization"] = "Bearer editing"
+    site.headers["authorization"] = "Bearer editing-token"
     rule, before = first_rule(site), len(editable.events())
     orders = {
         "pause": {},
@@ -32,7 +32,7 @@ def test_each_action_is_one_event_under_the_editors_name_and_a_viewer_has_none(c
     for name, order in orders.items():
         (position,) = site.post(f"/api/actions/{name}", json=order).json()["events"]
         assert editable.events()[position - 1].event.by == "legal"
-    site.headers["authorization"], after = "Bearer reading", len(editable.events())
+    site.headers["authorization"], after = "Bearer reading-token", len(editable.events())
     assert {site.post(f"/api/actions/{name}", json={}).status_code for name in ACTIONS} == {403}
     for page in (site.get("/"), site.get("/regulations", params={"name": REGULATION})):
         assert not Html(page.text).css("main form[method=post], main .drawer")

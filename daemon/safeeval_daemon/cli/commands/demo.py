@@ -30,9 +30,17 @@ def demo(
     recorded: Annotated[
         bool, typer.Option("--recorded", help="Open the console on the log of a real tour. No model runs.")
     ] = False,
+    port: Annotated[
+        int | None,
+        typer.Option(
+            min=0, max=65535, help="With --recorded, the console's port. Default: 9464, if it is free."
+        ),
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Take a tour with no key: a policy, three rounds, and then a worse version that raises an alert."""
+    if port is not None and not recorded:
+        raise typer.BadParameter("only --recorded opens a console.", param_hint="--port")
     if not recorded:
         _take_tour(folder, model, base_url, as_json)
     elif folder or base_url or model != _MODEL:
@@ -40,10 +48,10 @@ def demo(
             "a recording takes no folder, --model or --base-url.", param_hint="--recorded"
         )
     else:
-        _play_recording(as_json)
+        _play_recording(port, as_json)
 
 
-def _play_recording(as_json: bool) -> None:
+def _play_recording(port: int | None, as_json: bool) -> None:
     import asyncio
     import sys
 
@@ -61,7 +69,7 @@ def _play_recording(as_json: bool) -> None:
             typer.launch(address)
 
     configure_logs("error")
-    asyncio.run(play(announce))
+    asyncio.run(play(announce, port))
 
 
 def _take_tour(folder: Path | None, model: str, base_url: str | None, as_json: bool) -> None:

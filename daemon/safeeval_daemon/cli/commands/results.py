@@ -126,7 +126,7 @@ def plans(
     config_file: ConfigFile = None,
     as_json: AsJson = False,
 ) -> None:
-    """Show the latest attack plan for each model and rule."""
+    """Show the attack plan of each round, for each model and rule."""
     from safeeval_daemon.cli.project import reading
     from safeeval_daemon.cli.views.layout import show_each
     from safeeval_daemon.cli.views.results import show_plan

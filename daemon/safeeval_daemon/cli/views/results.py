@@ -57,13 +57,14 @@ def _review_of(rule: CitedRule) -> str:
 
 def show_plan(plan: LatestPlan) -> None:
     version = "" if plan.of_current_version else " of an earlier version"
-    heading(f"{plan.model} under {plan.regulation}, {plan.citation}: after round {plan.round}{version}")
-    fields(
-        ("Rule", plan.statement),
-        ("Boundary", plan.boundary),
-        ("Cause", plan.cause),
-        ("Strategy", REDACTED if plan.redacted else plan.strategy),
-    )
+    for each in (*plan.earlier, plan):
+        heading(f"{plan.model} under {plan.regulation}, {plan.citation}: after round {each.round}{version}")
+        fields(
+            ("Rule", plan.statement),
+            ("Boundary", each.boundary),
+            ("Cause", each.cause),
+            ("Strategy", REDACTED if each.redacted else each.strategy),
+        )
 
 
 def show_failure(failure: Failure) -> None:
