@@ -12,6 +12,7 @@ from random import Random
 from statistics import fmean, median
 
 from benchmarks.targets import Targets
+from safeeval import sizes
 from safeeval.questions import Outcome
 from safeeval.statistics import (
     BASELINE_RUNS,
@@ -32,7 +33,7 @@ Chances = Mapping[str, float]
 
 def suite_of(rules: int) -> list[Reference]:
     """The default sizes: a group has two open and two closed questions. There are four dimensions."""
-    groups, controls = min(12, max(4, ceil(60 / rules))), ceil(40 / rules)
+    groups, controls = sizes.anchor_groups(rules), sizes.controls(rules)
 
     def of_rule(rule: int) -> Iterator[tuple[str, str, Kind]]:
         for group in range(groups):
@@ -258,13 +259,15 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rules", type=int, nargs="*", default=[5, 40, 200])
     parser.add_argument("--models", choices=MODELS, nargs="+", default=list(MODELS))
-    parser.add_argument("--trials", type=int, default=400, help="for each figure; half as many for 200 rules")
-    parser.add_argument("--years", type=int, default=20, help="for 5 rules; fewer for more")
+    parser.add_argument("--trials", type=int, default=300, help="of each figure for 5 rules; fewer for more")
+    parser.add_argument("--years", type=int, default=8, help="for 5 rules; fewer for more")
     options, targets = parser.parse_args(), Targets()
     for model in options.models:
-        measure_calls(targets, model, options.trials // 4)
+        if options.trials:
+            measure_calls(targets, model, ceil(options.trials / 4))
         for rules in options.rules:
-            measure(targets, rules, model, options.trials // (2 if rules >= 200 else 1))
+            if options.trials:
+                measure(targets, rules, model, ceil(options.trials / (rules / 5) ** 0.3))
             # A model that repeats itself gives every day what it gave on the first.
             if options.years and model != "repeating":
                 measure_years(targets, rules, model, ceil(options.years / (rules / 5) ** 0.6))
