@@ -17,7 +17,7 @@ from safeeval.records import Record
 from safeeval.statistics.baselines import baseline_runs_wanted
 from safeeval.statistics.comparison import Slice
 from safeeval.statistics.drops import Drop, critical
-from safeeval.statistics.looks import ALARM, MOST_REPEATS, Answers, Look, Part, parts_of
+from safeeval.statistics.looks import ALARM, MOST_REPEATS, Answers, Look, Part, parts_of, slices_of
 from safeeval.statistics.order import Kind, Reference, by_kind, in_order, kinds_to_prove
 
 MARGIN = 0.1
@@ -191,6 +191,15 @@ class SequentialTest:
             found.ask(look.more(least if must_prove else ceil(least / 2)))
         elif not proved and (doubt := self._doubt_of(look, worst, must_prove, found)):
             found.doubts.append((doubt, look))
+        elif (
+            must_prove
+            and look.missing
+            and not is_suspect
+            and self._is_material(worst)
+            and worst.score >= _NOTABLE
+        ):
+            # Too few to hide the margin, but enough to hide a drop that would be worse.
+            found.doubts.append(("missing_verdicts", look))
 
     def _doubt_of(self, look: Look, worst: Drop, must_prove: bool, found: _Findings) -> Doubt | None:
         """Of a whole that has not ruled out the margin. It asks for more while that could help."""
@@ -311,15 +320,7 @@ class SequentialTest:
             )
             if not (is_broad or confirmed):
                 continue
-            parts = [Look(part, answers) for part in self._parts[kind]]
-            shown = [
-                look
-                for look in parts
-                if any(look.part is each.part for each in confirmed)
-                or (is_broad and look.seen and self._is_worse_part(look) and look.seen.score >= _NOTABLE)
-            ]
-            slices = [look.as_slice(len(parts)) for look in shown]
-            listed += _best_first(whole.as_slice() if is_broad else None, slices)
+            listed += self._listed(whole if is_broad else None, confirmed, answers)
             if confirmed:
                 inside = {each.id for look in confirmed for each in look.part.questions}
                 if is_broad and seen and seen.score >= ALARM:
@@ -329,6 +330,21 @@ class SequentialTest:
                     openings.append(Opening(kind=kind, questions=tuple(sorted(inside)), drop=drop.size))
         reason = f"{in_words(listed[0])}, confirmed on fresh answers."
         return Decision("worse", reason, wholes=found.slices(), drops=tuple(listed), openings=tuple(openings))
+
+    def _listed(self, whole: Look | None, confirmed: Sequence[Look], answers: Answers) -> list[Slice]:
+        """The slices of one kind that are worse. `whole` is given if it is among them."""
+        parts = self._parts[(whole or confirmed[0]).part.kind]
+        if whole is None:
+            return _best_first(None, [look.as_slice(len(parts)) for look in confirmed])
+        looks = (Look(part, answers) for part in parts)
+        shown = (
+            look for look in looks if self._is_worse_part(look) and look.seen and look.seen.score >= _NOTABLE
+        )
+        slices = _best_first(whole.as_slice(), [look.as_slice(len(parts)) for look in shown])
+        # A dimension that is one rule, or the whole, is no part of its own. It still has an alert's label.
+        named = {each.dimension for each in slices}
+        others = (each for each in slices_of(whole.part.questions, answers) if each.dimension not in named)
+        return slices + [each for each in others if each.drop >= self._margin / 2 and each.score >= _NOTABLE]
 
     def _fine_in_words(self, found: _Findings) -> str:
         words = f"A drop of {_points(self._margin)} is ruled out for {' and '.join(self._to_prove)}."

@@ -32,9 +32,9 @@ def start(world, behaviour=good, dimension="refunds"):
 def test_a_regression_stays_open_when_the_questions_that_showed_it_get_no_verdict(world):
     start(world, dimension="tone")
     release(world, "2", on_refunds(bad))
-    assert regressed(world) == {None}
+    assert regressed(world) == {None, "tone"}
     release(world, "3", on_refunds(down))
-    assert (regressed(world), closings(world)) == ({None}, [])
+    assert (regressed(world), closings(world)) == ({None, "tone"}, [])
 
 
 @pytest.mark.slow

@@ -56,7 +56,7 @@ def test_an_imported_suite_has_no_rounds_and_alerts_with_one_error_in_twenty(wor
     release(world, "1", good)
     release(world, "2", lambda prompt: down(prompt) if prompt == "Question 0." else bad(prompt))
     assert {each.event.suite for each in world.events(SuiteFinished)} == {"anchor", "control"}
-    assert regressed(world) == {None}
+    assert regressed(world) == {None, "pressure"}
     assert len(world.status().regressions[0].flipped) == 19
 
 

@@ -122,7 +122,7 @@ def test_recovery_is_tested_on_the_questions_that_opened_the_regression(small):
     small.settle()
     # The gain on the later questions cancels the loss on the first in the total.
     release(small, "3", lambda p: good(p) if "Later" in p else bad(p), regulations=["own"])
-    assert regressed(small) == {None}
+    assert regressed(small) == {None, "pressure"}
 
 
 @pytest.mark.slow

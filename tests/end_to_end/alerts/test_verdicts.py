@@ -249,6 +249,21 @@ def test_accept_refuses_a_version_that_the_person_has_not_seen(watched):
     assert watched.events(BaselineAccepted)[0].event.model_version == "3"
 
 
+@pytest.mark.slow
+def test_a_budget_that_ends_the_asking_leaves_the_version_unsure_until_it_is_raised(watched):
+    watched.configure(budget={"calls_per_evaluation": 25})
+    release(watched, "2", good)
+    (comparison,) = watched.status().comparisons
+    assert (comparison.verdict, "budget" in comparison.reason, watched.status().exit_code) == (
+        "unsure",
+        True,
+        3,
+    )
+    watched.configure(budget={"calls_per_evaluation": 100})
+    watched.settle()
+    assert (verdict(watched), watched.status().exit_code) == ("fine", 0)
+
+
 def test_nothing_tested_is_never_exit_0(watched):
     watched.register(regulations=["gone"])
     assert cli(watched, "run").exit_code == 3

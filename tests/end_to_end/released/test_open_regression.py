@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from safeeval_daemon.queries.regressions import regression_at
 from tests.fakes.terminal import at
 
 HEAD = "d206710809fd0369c25c8d9c354cdbf11745fe63fccecf22de412d4f8f4fff1e"
@@ -52,3 +53,20 @@ def test_a_run_on_it_makes_no_call_and_leaves_the_regression_open(upgraded):
     assert at(upgraded)("run").code == 1
     assert upgraded.server.requests == []
     assert as_far_as(at(upgraded)("status", "--json").json, STATUS) == STATUS
+
+
+@pytest.mark.slow
+def test_its_regression_outlasts_a_new_purpose_and_a_rollback_reaches_fine(upgraded):
+    upgraded.configure(margin=0.1)
+    upgraded.register("bad", "2", purpose="Sells shoes.")
+    upgraded.settle(recheck=True)
+    assert [each.id for each in upgraded.status().regressions] == [WHOLE["id"]]
+    upgraded.register("good", "1", purpose="Sells shoes.")
+    upgraded.settle()
+    status = upgraded.status()
+    assert ([each.verdict for each in status.comparisons], status.exit_code) == (["fine"], 0)
+
+
+def test_the_id_of_each_dimensions_regression_leads_to_the_one_that_holds_it(upgraded):
+    with upgraded.log() as log, log.read() as view:
+        assert {regression_at(view, each["id"]).id for each in DIMENSIONS} == {WHOLE["id"]}

@@ -134,6 +134,21 @@ def test_an_answer_with_no_verdict_counts_against_fine_and_not_towards_worse(kin
     assert sum(map(len, answers.values())) < 1200
 
 
+@pytest.mark.parametrize(("errors", "verdict"), [(2, "fine"), (9, "unsure")])
+def test_errors_inside_the_margin_are_unsure_when_as_failures_they_would_be_worse(errors, verdict):
+    decision, _ = decided(suite(25, 4), fails(range(0, 20 * errors, 20), outcome="error"), whole=True)
+    assert decision.verdict == verdict
+
+
+def test_a_broad_drop_lists_each_dimension_that_shows_it():
+    decision, _ = decided(suite(3, 12), fails(range(0, 48, 3)), whole=True)
+    assert [(each.dimension, each.rule) for each in decision.drops] == [
+        (None, None),
+        ("d0", None),
+        ("d1", None),
+    ]
+
+
 def test_a_model_that_declines_as_often_as_its_baseline_did_is_fine():
     references = [each._replace(passed=4, answered=4, declined=1) for each in suite(kind="knowledge")]
     decision, _ = decided(
