@@ -286,7 +286,7 @@ def test_model_output_and_dimensions_stay_text_in_every_report(world, tmp_path):
     assert "<img src=x>" in ElementTree.parse(junit).find(".//failure").text
     html = MarkdownIt("commonmark").enable("table").render(summary.read_text())
     assert not [tag for tag in ("<img", "<a ", "<i>", "<em>", "<strong>") if tag in html]
-    assert (html.count("</details>"), html.count("<td>regression</td>")) == (1, 1)
+    assert (html.count("</details>"), html.count("<td>regression</td>")) == (1, 2)
 
 
 @pytest.mark.slow
