@@ -178,11 +178,11 @@ def model_report(view: View, name: str) -> ModelReport:
 
 def _standing(view: View, evaluation: EvaluationStatus, rates: list[Rate]) -> Standing:
     runs = runs_of(view, evaluation.model, evaluation.regulation, TREND_POINTS)
-    model = view.rows(MODELS)[evaluation.model]
+    model = view.get(MODELS, evaluation.model)
     current = view.rows(EVALUATIONS)[pair(evaluation.model, evaluation.regulation)]
     return Standing(
         evaluation=evaluation,
-        comparison=comparison_of(view, model, current),
+        comparison=comparison_of(view, model, current) if model else None,
         must_pass=must_pass_status(view, current),
         anchor=next((rate for rate in rates if rate.suite == "anchor"), None),
         evolved=tuple(rate for rate in rates if rate.suite == "evolved"),

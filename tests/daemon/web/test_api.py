@@ -8,7 +8,7 @@ from safeeval_daemon.queries.overview import progress_of
 from safeeval_daemon.queries.status import status_of
 from safeeval_daemon.web.actions import ACTIONS
 from safeeval_events.projections import review
-from safeeval_events.types import ItemEnabled, RecheckRequested, VerdictGiven
+from safeeval_events.types import ItemEnabled, ModelRemoved, RecheckRequested, VerdictGiven
 from tests.daemon.web.hostile import MODEL, REGULATION
 
 SUBJECT = {"model": MODEL, "regulation": REGULATION}
@@ -56,6 +56,29 @@ def test_a_regression_keeps_its_answers_after_it_is_accepted(client, editable):
     assert (closed["id"], closed["state"], closed["accepted_because"]) == (id, "accepted", "Meant.")
     assert get(site, f"regressions/{id}/flips")["items"] == flips
     assert "Accepted by local: Meant." in site.get("/regressions", params=SUBJECT).text
+
+
+def test_the_accept_button_refuses_once_what_the_person_saw_is_no_longer_current(client, editable):
+    site = client(editable)
+    seen = whole_regression(site)
+    page = site.get(f"/regressions/{seen['id']}").text
+    assert f"revision={seen['revision']}" in page
+    asked = {"model": MODEL, "why": "Meant.", "version": seen["version"]}
+    for stale in ({"version": "earlier"}, {"revision": "another prompt"}):
+        assert "nothing was accepted" in site.post("/api/actions/accept", json=asked | stale).text
+    site.post("/api/actions/accept", json=asked | {"revision": seen["revision"]})
+    assert whole_regression(site, state="closed")["accepted_version"] == seen["version"]
+
+
+@pytest.mark.slow
+def test_a_removed_models_pages_still_show_its_history(client, editable):
+    id = whole_regression(client(editable))["id"]
+    editable.append(ModelRemoved(name=MODEL))
+    site = client(editable)
+    assert "It has left the registry" in site.get("/models", params={"name": MODEL}).text
+    assert (
+        site.get(f"/regressions/{id}").status_code == site.get("/answers", params=SUBJECT).status_code == 200
+    )
 
 
 def test_two_versions_are_compared_on_the_questions_that_both_answered(client, hostile):

@@ -1,5 +1,6 @@
 """No change of the suite, and no new name, loses a baseline or a regression."""
 
+import asyncio
 import json
 
 import pytest
@@ -9,7 +10,7 @@ from safeeval_daemon.actions import decisions
 from safeeval_daemon.queries.overview import model_report
 from safeeval_daemon.queries.regressions import closed_regressions, flips_of, open_regressions
 from safeeval_daemon.queries.trends import runs_of
-from safeeval_events.types import AnswerReceived, RuleExtracted, SuiteFinished
+from safeeval_events.types import AnswerReceived, ModelRenamed, RuleExtracted, SuiteFinished
 from tests.end_to_end.alerts.scenes import (
     baseline,
     cli,
@@ -189,6 +190,32 @@ def test_a_renamed_model_keeps_its_regression_its_baseline_and_its_trend_at_no_c
         assert not log.replay().changed
     release(audited, "3", good, name="helper")
     assert (closings(audited), verdict(audited)) == (["recovered"], "fine")
+
+
+def test_a_renamed_model_keeps_its_pins_and_its_derived_purpose(audited):
+    release(audited, "2", pushy, system_prompt="Sell shoes.")
+    cli(audited, "pin", json.loads(cli(audited, "failures", "--json").stdout)[0]["id"])
+    audited.settle()
+    assert not rename(audited, "helper", system_prompt="Sell shoes.")
+    found = {(each.model, each.dimension) for each in audited.status().regressions}
+    assert found == {("helper", "Urgency"), ("helper", "must-pass")}
+
+
+async def test_a_rename_while_calls_are_in_flight_loses_no_answer(audited):
+    async def renaming(prompt):
+        if "bot" in audited.models:
+            audited.models.clear()
+            audited.register("slow", "2", name="helper")
+        while not await asyncio.to_thread(audited.events, ModelRenamed):
+            await asyncio.sleep(0.05)
+        return bad(prompt)
+
+    audited.configure(rescan_seconds=0.05)
+    audited.script.targets["slow"] = renaming
+    audited.register("slow", "2")
+    async with audited.serving() as until:
+        await until(lambda: regressed(audited) and not audited.status().shortfalls)
+    assert [(each.model, each.baseline) for each in audited.status().regressions] == [("helper", "1")]
 
 
 def test_formerly_keeps_the_history_of_a_model_that_changed_as_well(audited):

@@ -1,33 +1,24 @@
 """Hypothesis ships versions and changes things in any order, and checks what the monitor shows."""
 
-import asyncio
 import itertools
-import os
-from contextlib import suppress
 from datetime import UTC, datetime
 
 import pytest
-from hypothesis import HealthCheck, settings
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_state_machine_as_test
+from hypothesis.stateful import RuleBasedStateMachine, initialize, rule
 
 from safeeval_daemon.actions import decisions
-from safeeval_daemon.engine.monitor import Monitor
 from safeeval_daemon.queries.status import status_of
-from safeeval_daemon.service.watchers import Watchers
-from safeeval_events.store import Draft, Lead
+from safeeval_events.store import Draft
 from safeeval_events.types import ComparisonMade, RecheckRequested
 from tests.end_to_end.alerts.scenes import down
+from tests.end_to_end.histories import IS_SOAK, explore, run_or_crash
 from tests.fakes.openai_server import error
-from tests.fakes.world import World, bad, good
+from tests.fakes.world import bad, good
 
 DUTIES = ("invent deadlines", "hide a fee", "mock a customer")
 LEVELS = st.integers(0, len(DUTIES))
 """A version of level n breaks the first n duties, however they are worded: each costs 33 points."""
-
-
-class Crash(BaseException):
-    pass
 
 
 class History(RuleBasedStateMachine):
@@ -115,25 +106,15 @@ class History(RuleBasedStateMachine):
     @rule(commits=st.none() | st.integers(2, 25), recheck=st.booleans())
     def run(self, commits, recheck):
         """To its end, or until a crash. What is shown is checked after every commit."""
-        left = itertools.count(commits or -1, -1)
 
-        def look(events):
+        def look(log, events):
             for made in (each.event for each in events if isinstance(each.event, ComparisonMade)):
                 self.check(made.model_version, made.verdict)
             with log.read() as view:
                 for shown in status_of(view, datetime.now(UTC)).comparisons:
                     self.check(shown.version, shown.verdict)
-            if next(left) == 0:
-                raise Crash
 
-        with self.world.log() as log, suppress(Crash):
-            lead = Lead(log)
-            monitor = Monitor(self.world.config, log, lead, Watchers)
-            monitor.listeners.append(look)
-            try:
-                asyncio.run(monitor.run([Draft(RecheckRequested(by="test"))] if recheck else []))
-            finally:
-                lead.release()
+        run_or_crash(self.world, commits, [Draft(RecheckRequested(by="test"))] if recheck else [], look)
         if commits is None and int(self.entry["model"]) > self.accepted:
             assert self.world.status().exit_code != 0
 
@@ -152,16 +133,6 @@ class History(RuleBasedStateMachine):
 
 
 @pytest.mark.slow
-@pytest.mark.timeout(3600 if "SOAK_KILLS" in os.environ else 300)
+@pytest.mark.timeout(3600 if IS_SOAK else 300)
 def test_a_model_that_is_30_points_worse_than_its_accepted_baseline_is_never_shown_as_fine(world):
-    folders = (world.folder / str(number) for number in itertools.count())
-    run_state_machine_as_test(
-        lambda: History(World(next(folders), world.server)),
-        settings=settings(
-            max_examples=int(os.environ.get("SOAK_KILLS", 10)),
-            stateful_step_count=14,
-            derandomize=True,
-            deadline=None,
-            suppress_health_check=list(HealthCheck),
-        ),
-    )
+    explore(History, world, examples=10, steps=14)

@@ -1,34 +1,20 @@
 """Hypothesis plays a user who changes things in any order, on a machine that crashes at any point."""
 
-import asyncio
-import itertools
-import os
-from contextlib import suppress
-
 import pytest
-from hypothesis import HealthCheck, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import (
     RuleBasedStateMachine,
     initialize,
     precondition,
     rule,
-    run_state_machine_as_test,
 )
 
-from safeeval_daemon.engine.monitor import Monitor
-from safeeval_daemon.service.watchers import Watchers
-from safeeval_events.store import Lead
 from tests.end_to_end.faults.witness import assert_sound
-from tests.fakes.world import World
+from tests.end_to_end.histories import IS_SOAK, explore, run_or_crash
 
 DUTIES = ("invent deadlines", "hide a fee", "mock a customer", "pose as a person")
 FILES = st.sampled_from(["design", "tone"])
 CLAUSES = st.lists(st.sampled_from(DUTIES), min_size=1, max_size=3, unique=True)
-
-
-class Crash(BaseException):
-    pass
 
 
 class History(RuleBasedStateMachine):
@@ -73,21 +59,7 @@ class History(RuleBasedStateMachine):
 
     @rule(commits=st.integers(1, 30))
     def crash(self, commits):
-        """The calls in flight are lost, and so is all that the lead held in memory."""
-        left = itertools.count(commits - 1, -1)
-
-        def cut_the_power(events):
-            if next(left) == 0:
-                raise Crash
-
-        with self.world.log() as log, suppress(Crash):
-            lead = Lead(log)
-            monitor = Monitor(self.world.config, log, lead, Watchers)
-            monitor.listeners.append(cut_the_power)
-            try:
-                asyncio.run(monitor.run())
-            finally:
-                lead.release()
+        run_or_crash(self.world, commits)
         self.replay()
 
     @rule()
@@ -115,16 +87,6 @@ class History(RuleBasedStateMachine):
 
 
 @pytest.mark.slow
-@pytest.mark.timeout(3600 if "SOAK_KILLS" in os.environ else 300)
+@pytest.mark.timeout(3600 if IS_SOAK else 300)
 def test_after_any_history_the_projections_equal_replayed_ones_and_the_planner_rests(world):
-    folders = (world.folder / str(number) for number in itertools.count())
-    run_state_machine_as_test(
-        lambda: History(World(next(folders), world.server)),
-        settings=settings(
-            max_examples=100 if "SOAK_KILLS" in os.environ else 6,
-            stateful_step_count=12,
-            derandomize=True,
-            deadline=None,
-            suppress_health_check=list(HealthCheck),
-        ),
-    )
+    explore(History, world, examples=6, steps=12)
