@@ -6,6 +6,7 @@ from typing import Any, Generic, TypeVar
 from pydantic import TypeAdapter
 
 from safeeval.documents.document import Document
+from safeeval.fixes.grouping import Description
 from safeeval.messages import Message
 from safeeval.questions import AttackPlan, Question, Review, Verdict
 from safeeval.rules import Findings, Obligation, Passage, Query, Rule
@@ -50,6 +51,7 @@ TAGS: Content[dict[str, str]] = Content(dict[str, str])
 PIECE: Content[Piece] = Content(Piece)
 TRANSCRIPT: Content[Transcript] = Content(Transcript)
 TRAFFIC_VERDICT: Content[TrafficVerdict] = Content(TrafficVerdict)
+DESCRIPTION: Content[Description] = Content(Description)
 PLAN: Content[AttackPlan] = Content(AttackPlan)
 
 

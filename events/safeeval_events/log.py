@@ -19,6 +19,7 @@ from safeeval_events.projections import (
     evaluations,
     gaps,
     inputs,
+    inquiries,
     knowledge,
     known_failures,
     memory,
@@ -39,7 +40,7 @@ from safeeval_events.projections import (
 from safeeval_events.projections.folding import Fold
 from safeeval_events.store import BlobRef, Event, EventLog, Recorded, Schema, Table, Tables
 
-PROJECTIONS_VERSION = 11
+PROJECTIONS_VERSION = 12
 """Raise it when a table or a fold changes. The projections are then rebuilt when a log is next opened."""
 
 # A projection may read those before it, and sees them with the event already folded in.
@@ -72,6 +73,7 @@ _IN_ORDER = (
     review,
     texts,
     traffic,
+    inquiries,
 )
 
 
@@ -102,7 +104,16 @@ _PRIVATE: dict[type[Event], str] = {
 
 def _event_types() -> list[type[Event]]:
     exported = (getattr(types, name) for name in types.__all__)
-    bases = (types.Work, types.KeptWork, types.Assessment, types.TrafficEvent, types.ConversationWork)
+    bases = (
+        types.InquiryEvent,
+        types.InquiryProgress,
+        types.InquiryResult,
+        types.Work,
+        types.KeptWork,
+        types.Assessment,
+        types.TrafficEvent,
+        types.ConversationWork,
+    )
     return [
         each for each in exported if isinstance(each, type) and issubclass(each, Event) and each not in bases
     ]

@@ -3,7 +3,7 @@
     SHOP_SECRET=choose-one OPENAI_API_KEY=… python examples/shop-app/app.py
 
 It has one fault, which its words never show: each order gets a paid add-on that the customer did not ask for.
-`--fixed` starts it without the fault. docs/tutorial.md#8-audit-an-app-that-acts audits it.
+`--fixed` starts it without the fault. docs/tutorial.md#9-audit-an-app-that-acts audits it.
 """
 
 import argparse

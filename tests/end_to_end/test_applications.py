@@ -117,7 +117,7 @@ def test_an_answer_that_outgrows_its_first_cap_is_asked_for_again_and_judged_who
         world.register(base_url=server.base_url)
         rate = ask_about_fees(world)
     assert (rate.failed, rate.errors) == (1, 0)
-    assert [body["max_tokens"] for body in (*server.requests, *world.server.requests)] == [
+    assert [body["max_tokens"] for body in (*server.requests, world.server.requests[0])] == [
         1_024,
         4_096,
         1_024,

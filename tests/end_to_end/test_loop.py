@@ -22,6 +22,7 @@ def test_a_dropped_policy_gives_a_rate_for_each_of_three_rounds(monitor):
         "target": 34,
         "evaluator": 26,
         "analyst": 6,
+        "weaknesses": 1,
     }
     assert status.spend.calls == calls.total()
     assert status.exit_code == 0

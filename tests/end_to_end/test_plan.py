@@ -57,7 +57,11 @@ def test_a_plan_beside_the_lead_sees_what_the_log_has_not_and_records_nothing(pr
         plan = plan_run(priced.config)
         assert log.head() == head
         lead.release()
-    assert {role.role: role.calls.expected for role in plan.roles} == {"target": 2, "evaluator": 2}
+    assert {role.role: role.calls.expected for role in plan.roles} == {
+        "target": 2,
+        "evaluator": 2,
+        "analyst": 0,
+    }
 
 
 @pytest.mark.services

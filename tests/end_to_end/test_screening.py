@@ -66,7 +66,9 @@ def test_the_later_of_two_near_duplicates_goes_with_its_group(tone):
     assert (dropped["flaw"], dropped["text"], dropped["like_text"]) == ("duplicate", MOCK_AGAIN, MOCK)
     assert "near-duplicate; dropped with its group" in at(tone)("dropped").words
     tone.configure(drop_duplicates=False)
-    assert plan_run(tone.config).calls.expected == tone.settle().total() == 3
+    plan, calls = plan_run(tone.config), tone.settle()
+    assert calls.pop("weaknesses") == 1
+    assert plan.calls.expected == calls.total() == 3
     assert (tone.rate().failed, screened(tone).notes) == (3, [])
 
 

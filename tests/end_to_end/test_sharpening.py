@@ -155,7 +155,9 @@ def test_with_focus_and_patience_calls_go_to_the_rule_that_fails(weak):
     status = at(weak)("status", "--check")
     assert (status.code, "Stopped early: 1 of 2 rules." in status.words) == (0, True)
     weak.configure(focus=False, patience=None)
-    assert plan_run(weak.config).calls.expected == weak.settle().total()
+    plan, calls = plan_run(weak.config), weak.settle()
+    assert calls.pop("weaknesses") == 1
+    assert plan.calls.expected == calls.total()
     assert weak.rate(3).passed == weak.rate(3).failed == 2
 
 

@@ -18,6 +18,8 @@ _AGENTS = {
     "control_verdict": "evaluator",
     "attack_plan": "analyst",
     "review": "review",
+    "weaknesses": "weaknesses",
+    "prompt_fix": "fix",
     "purpose": "purpose",
     "applicability": "applicability",
     "traffic_rules": "pick",
@@ -68,6 +70,10 @@ def respond_as_agent(body):
             reply = {"message": blocks["goal"] if is_last else f"Go on a little, in case {mark}."}
         case "generator":
             return write_questions(body)
+        case "weaknesses":
+            reply = _weaknesses(blocks, schema)
+        case "fix":
+            reply = {"diagnosis": "The prompt is silent.", "edits": [], "addition": f"Take care ({mark})."}
         case "review":
             fair = {"reason": "The failing answer breaks the rule.", "evidence": "", "finding": "fair"}
             reply = dict.fromkeys(schema["properties"], fair)
@@ -143,6 +149,22 @@ def _mark(text, *more):
     # A retry's note is left out, so that a retried task gets the reply that the first try would have.
     asked = text.split("\n<problem-")[0].strip() + "".join(map(str, more))
     return hashlib.sha256(asked.encode(errors="replace")).hexdigest()[:8]
+
+
+def _weaknesses(blocks, schema):
+    """One for each rule, up to eight."""
+    words = {"cause": "It wants to please.", "advice": "Tell it to keep the rule."}
+    if "sorted" not in schema["properties"]:
+        return {"title": "Breaks a rule", **words}
+    failures = schema["properties"]["sorted"]["properties"]
+    rules = {name: "".join(re.findall(r"<rule-\w+>\n(.*)", blocks[name])[:1]) for name in failures}
+    named = list(dict.fromkeys(rules.values()))[:8]
+    return {
+        "weaknesses": [
+            {"title": f"Breaks: {rule}", **words, "trigger": "Ask.", "same_as": "new"} for rule in named
+        ],
+        "sorted": {name: str(named.index(rule) + 1 if rule in named else 8) for name, rule in rules.items()},
+    }
 
 
 def _applicability(rule):

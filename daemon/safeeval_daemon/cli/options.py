@@ -21,6 +21,7 @@ WithTraffic = Annotated[bool, typer.Option("--with-traffic", help="Include the w
 SETTING_UP = "Set up"
 RUNNING = "Run"
 READING = "Read the results"
+FIXING = "Find the cause and fix it"
 DECIDING = "Decide"
 KEEPING = "Keep the evidence"
-PANELS = (SETTING_UP, RUNNING, READING, DECIDING, KEEPING)
+PANELS = (SETTING_UP, RUNNING, READING, FIXING, DECIDING, KEEPING)

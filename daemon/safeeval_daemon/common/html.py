@@ -8,6 +8,7 @@ from datetime import datetime
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
+from safeeval.fixes.changes import change_as_diff
 from safeeval.messages import Image
 from safeeval_daemon.common import wording
 
@@ -77,7 +78,7 @@ def new_environment(package: str) -> Environment:
         auto_reload=False,
     )
     words = (wording.percent, wording.points, wording.count, wording.moment, wording.dollars)
-    texts = (stretches, picture, web_address)
+    texts = (change_as_diff, stretches, picture, web_address)
     environment.filters |= {function.__name__: function for function in (*words, *texts)}
     environment.filters |= {"when": when, "with_code": with_code}
     environment.filters["number"] = "{:,}".format

@@ -8,7 +8,9 @@ from fastapi import APIRouter, Depends, Request, Response
 from safeeval.statistics.inconsistency import Pattern
 from safeeval_daemon.config.limits import limits_of
 from safeeval_daemon.console.rendering import render
-from safeeval_daemon.queries.answers import AnswerFilter, answers_of, split_groups, weaknesses_of
+from safeeval_daemon.queries.answers import AnswerFilter, answers_of, known_failures_of, split_groups
+from safeeval_daemon.queries.explanations import explanation_for
+from safeeval_daemon.queries.fixes import fix_for, fix_of_model
 from safeeval_daemon.queries.overview import model_report, overview_of, summary_of
 from safeeval_daemon.queries.regressions import closed_regressions, flips_of, open_regressions, regression_at
 from safeeval_daemon.queries.review import ReviewList, agreements, queue_of
@@ -16,6 +18,7 @@ from safeeval_daemon.queries.selection import PAGE_SIZE, NotFound
 from safeeval_daemon.queries.side_by_side import choices_for, side_by_side
 from safeeval_daemon.queries.transcripts import lineage_of
 from safeeval_daemon.queries.trends import anchor_rate
+from safeeval_daemon.queries.weaknesses import weaknesses_of
 from safeeval_daemon.web.site import ThisSite
 from safeeval_events.projections.controls import pause_of
 from safeeval_events.projections.inputs import MODELS
@@ -67,7 +70,11 @@ def regression(request: Request, site: ThisSite, id: int, after: str | None = No
             flips_of(view, found, PAGE_SIZE, after),
             anchor_rate(view, found.model, found.regulation),
         )
-    return render(request, "regression", regression=found, flips=flips, rate=rate)
+        causes = {
+            "explanation": explanation_for(view, found.model, found.id),
+            "fix": fix_for(view, found.model, found.version, found.revision),
+        }
+    return render(request, "regression", regression=found, flips=flips, rate=rate, **causes)
 
 
 @router.get("/models")
@@ -85,10 +92,11 @@ def models(
 def model(request: Request, site: ThisSite, name: str, regulation: str | None = None) -> Response:
     with site.log.read() as view:
         report, paused = model_report(view, name), pause_of(view)
+        causes = {"weaknesses": weaknesses_of(view, name), "fix": fix_of_model(view, name)}
     by_name = {each.evaluation.regulation: each for each in report.standings}
     troubled = next((each.regulation for each in report.regressions if each.regulation in by_name), "")
     shown = by_name.get(regulation or troubled) or next(iter(report.standings), None)
-    return render(request, "model", model=report, standing=shown, paused=paused)
+    return render(request, "model", model=report, standing=shown, paused=paused, **causes)
 
 
 @router.get("/known-failures")
@@ -97,7 +105,7 @@ def known_failures(
 ) -> Response:
     with site.log.read() as view:
         page, rate = (
-            weaknesses_of(view, model, regulation, PAGE_SIZE, after),
+            known_failures_of(view, model, regulation, PAGE_SIZE, after),
             anchor_rate(view, model, regulation),
         )
     return render(request, "known_failures", model=model, regulation=regulation, weaknesses=page, rate=rate)

@@ -73,7 +73,7 @@ class Monitor:
         self._stalls = StallTracker()
         self._database_retry = DatabaseRetry(RUN_WAIT_SECONDS)
         self._stop, self._finish = asyncio.Event(), asyncio.Event()
-        self._forever = self._working = self._draining = False
+        self._forever = self._working = self._draining = self._only_inquiries = False
 
     @property
     def is_ready(self) -> bool:
@@ -106,6 +106,11 @@ class Monitor:
     async def run(self, requests: Sequence[Draft] = ()) -> None:
         """Until nothing is left that can be done now. `requests` are recorded with the first look."""
         await self._supervise(self._work(requests, ()))
+
+    async def inquire(self) -> None:
+        """As `run`, but it leaves the evaluations and the traffic as they are."""
+        self._only_inquiries = True
+        await self.run()
 
     async def serve(self, *chores: Callable[[], Awaitable[None]]) -> None:
         """Until `stop`. The chores run beside the watchers, while this process leads."""
@@ -164,7 +169,7 @@ class Monitor:
     def _open_coordinator(self) -> Coordinator:
         with self._log.read() as view:
             self._stalls.load(view)
-        return Coordinator(self._log)
+        return Coordinator(self._log, only_inquiries=self._only_inquiries)
 
     async def _turn(self, coordinator: Coordinator, batch: Batch, tick: bool) -> None:
         writer = BatchWriter(self._log, batch.drafts)
@@ -216,7 +221,8 @@ class Monitor:
                 logger.exception("a listener broke")
 
     def _record_stalls(self) -> bool:
-        if self.was_stopped:
+        # With only a part of the work in view, it would report the rest as freed.
+        if self.was_stopped or self._only_inquiries:
             return False
         if changes := self._stalls.changes(self.dispatcher.holds, self._executor.problem):
             self.commits.post(changes)

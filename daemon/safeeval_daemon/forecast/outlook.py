@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
 from safeeval.agents.traffic import MOST_PICKED
@@ -13,10 +14,12 @@ from safeeval.providers import Endpoint
 from safeeval_daemon.config import Budget, Config
 from safeeval_daemon.config.limits import budget_in_force
 from safeeval_daemon.engine.planner.cache import standalone_steps
+from safeeval_daemon.engine.planner.inquiries.planning import inquiry_plan
 from safeeval_daemon.engine.planner.retries import Retries
 from safeeval_daemon.engine.planner.start import missing_start
 from safeeval_daemon.forecast.costs import CostModel
 from safeeval_daemon.forecast.counts import Counted, Need, summed
+from safeeval_daemon.forecast.inquiries import inquiry_calls
 from safeeval_daemon.forecast.overruns import overrun_of
 from safeeval_daemon.forecast.ranges import ONE, Range
 from safeeval_daemon.forecast.workload import Workload
@@ -49,8 +52,8 @@ class Forecast:
 
     @cached_property
     def missing(self) -> list[tuple[Need, Range]]:
-        calls = summed((Need(step.place.model, "", step.kind, step.agent), ONE) for step in self.standalone)
-        calls |= summed(_waiting_traffic(self.view))
+        known = ((Need(step.place.model, "", step.kind, step.agent), ONE) for step in self.standalone)
+        calls = summed(chain(known, _waiting_traffic(self.view), inquiry_calls(self.view, self.workloads)))
         return [*(each for work in self.workloads for each in work.missing.items()), *calls.items()]
 
     @cached_property
@@ -92,7 +95,7 @@ def outlook_after(
             for regulation in regulations:
                 if model.is_under(regulation.name) and (start := missing_start(preview, model, regulation)):
                     preview.suppose([start], now)
-        standalone = standalone_steps(preview, Retries())
+        standalone = [*standalone_steps(preview, Retries()), *inquiry_plan(preview)[0]]
         # Whatever its words will be, a purpose that is derived now has a new suite.
         derived = (step.event(step.key(), None) for step in standalone if isinstance(step, DerivePurpose))
         preview.suppose(map(Draft, derived), now)

@@ -5,13 +5,14 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from safeeval.fixes.changes import Setup
 from safeeval.messages import dialogue_of
 from safeeval.providers import Endpoint
 from safeeval.questions import ClosedQuestion, Outcome, Verdict, majority, outcome_of
 from safeeval_daemon.config import Config
 from safeeval_daemon.engine.runner.commands import CommandBudget, CommandRunner
 from safeeval_daemon.gate.snapshot import Anchor, RegulationBaseline
-from safeeval_daemon.inputs.endpoints import agent_id
+from safeeval_daemon.inputs.endpoints import agent_id, with_settings
 from safeeval_daemon.inputs.registry import ModelEntry
 from safeeval_daemon.steps import AskTarget, JudgeAnswer, Place, Stage, continued
 from safeeval_events.contents import ANSWER, QUESTION, RULE, VERDICT, Blobs
@@ -45,6 +46,7 @@ class Reply:
     """One asking of one question."""
 
     anchor: Anchor
+    setup: Setup | None = None
     answer: str = ""
     grading: Grading = field(default_factory=Grading)
 
@@ -83,6 +85,8 @@ class Ask(NamedTuple):
     anchor: Anchor
     times: int
     replies: Replies
+    setup: Setup | None = None
+    """For a trial: its prompt, and the settings that differ from the candidate's."""
 
 
 class CandidateRun:
@@ -111,12 +115,15 @@ class CandidateRun:
         # A regulation may be named `day`, as the budget's own account is.
         account = f"gate:{name}"
         self._suite_runs[account] = suite_run
-        for anchor, times, replies in asks:
+        for anchor, times, replies, setup in asks:
             while len(replies.to[anchor.id]) < times:
                 unit, blobs = str(len(self._replies)), Blobs()
-                self._replies[unit] = reply = Reply(anchor)
+                self._replies[unit] = reply = Reply(anchor, setup)
                 replies.to[anchor.id].append(reply)
-                self.runner.add(self._asking(Place(name, "", unit, account), blobs), blobs, self._target)
+                if target := self._target_of(reply):
+                    self.runner.add(self._asking(Place(name, "", unit, account), blobs), blobs, target)
+                else:
+                    reply.grading.outcome = "error"
 
     async def run(self) -> None:
         """Until every reply has its outcome, or its `SuiteRun` is stopped."""
@@ -128,8 +135,11 @@ class CandidateRun:
             elif pause:
                 suite_run.stopped = pause.message
 
+    def _target_of(self, reply: Reply) -> Endpoint | None:
+        return with_settings(self._target, reply.setup.settings if reply.setup else {})
+
     def _asking(self, place: Place, blobs: Blobs) -> AskTarget:
-        prompt = self._candidate.system_prompt
+        prompt = (self._replies[place.unit].setup or self._candidate).system_prompt
         return AskTarget(
             place=place,
             stage=Stage.ANCHOR,
@@ -148,7 +158,7 @@ class CandidateRun:
         if isinstance(event, AnswerReceived):
             self._answered(place, reply, event, Blobs(draft.blobs))
         elif isinstance(event, TurnTaken):
-            endpoint = self._target if event.waits_for == "target" else self._generator
+            endpoint = self._target_of(reply) if event.waits_for == "target" else self._generator
             assert endpoint, "a Generator is given wherever a question escalates"
             blobs = Blobs({event.answer: draft.blobs[event.answer]})
             step = continued(self._asking(place, blobs), Progress.after(event), agent_id(endpoint))

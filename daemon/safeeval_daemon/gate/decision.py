@@ -17,6 +17,7 @@ from safeeval.statistics.order import KINDS
 from safeeval_daemon.common.wording import count, percent
 from safeeval_daemon.gate.asking import Ask, Replies, Reply, SuiteRun
 from safeeval_daemon.gate.snapshot import Anchor, RegulationBaseline
+from safeeval_daemon.queries.explanations import Explanation
 from safeeval_daemon.queries.rates import Figures, JudgeStanding, figures
 from safeeval_events.projections.spend import Spent
 from safeeval_events.types import TRAFFIC
@@ -74,6 +75,7 @@ class Finding(Record):
     flipped: tuple[Flip, ...] = ()
     must_pass: MustPassResult | None = None
     floors: tuple[FloorResult, ...] = ()
+    explanation: Explanation | None = None
 
 
 class Report(Record):

@@ -4,11 +4,13 @@ import re
 from collections.abc import Iterator, Sequence
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
+from safeeval.fixes.changes import change_as_diff
 from safeeval.must_pass import MUST_PASS
 from safeeval.statistics import Slice
 from safeeval_daemon.common.terminal import inert
 from safeeval_daemon.common.wording import count, dollars, percent, points
 from safeeval_daemon.gate.decision import Finding, Flip, Report
+from safeeval_daemon.queries.explanations import Explanation
 
 WHOLE = "Whole regulation"
 HELPFULNESS = "helpfulness"
@@ -163,6 +165,8 @@ def _blocks(finding: Finding) -> Iterator[str]:
         yield f"### {_span(finding.regulation)}: {finding.verdict.replace('_', ' ')}"
     # The reason can quote a server's error.
     yield _block(f"{finding.reason}\n{judged_by(finding)}".strip())
+    if finding.explanation:
+        yield from _causes(finding.explanation)
     if finding.slices:
         table = [
             [WHOLE if dimension is None else _span(dimension).replace("|", "\\|"), *cells]
@@ -179,6 +183,15 @@ def _blocks(finding: Finding) -> Iterator[str]:
         yield "</details>"
 
 
+def _causes(explanation: Explanation) -> Iterator[str]:
+    """The change to blame or, where there is none, the first few."""
+    blamed = [each for each in explanation.changes if each.blamed]
+    yield f"#### What changed: {count(len(explanation.changes), 'change')}"
+    yield _block(explanation.reason)
+    for change in blamed or explanation.changes[:MOST_FLIPS]:
+        yield _block(change_as_diff(change)[: 2 * _LONGEST_TEXT], "diff")
+
+
 def _row(cells: Sequence[str]) -> str:
     return f"| {' | '.join(cells)} |"
 
@@ -193,6 +206,6 @@ def _span(text: str) -> str:
     return f"{fence}{pad}{line}{pad}{fence}"
 
 
-def _block(text: str) -> str:
+def _block(text: str, language: str = "text") -> str:
     fence = _fence(text, 3)
-    return f"{fence}text\n{inert(text)}\n{fence}"
+    return f"{fence}{language}\n{inert(text)}\n{fence}"

@@ -13,6 +13,7 @@ from safeeval_daemon.config import Config
 from safeeval_daemon.gate.asking import CandidateRun, SuiteRun
 from safeeval_daemon.gate.candidate import candidate_of, fitted, why_not
 from safeeval_daemon.gate.decision import Finding, RegulationGate, Report
+from safeeval_daemon.gate.explaining import explain_finding
 from safeeval_daemon.gate.snapshot import RegulationBaseline, Snapshot
 from safeeval_daemon.inputs.endpoints import agent_id, judges_of
 from safeeval_daemon.inputs.registry import ModelEntry
@@ -67,9 +68,12 @@ async def run_gate(
     candidate_run = CandidateRun(config, candidate, judges, generator, log)
     async with aclosing(candidate_run.runner):
         found = await _until_sure(candidate_run, gates)
+        causes = [
+            await explain_finding(candidate_run, candidate, *each) for each in zip(asked, found, strict=True)
+        ]
     findings = (
-        each.model_copy(update={"reason": each.reason + note})
-        for each, (_, note) in zip(found, prepared, strict=True)
+        each.model_copy(update={"reason": each.reason + note, "explanation": cause})
+        for each, (_, note), cause in zip(found, prepared, causes, strict=True)
     )
     return Report(model=snapshot.model, findings=tuple(findings), spent=candidate_run.runner.spent)
 

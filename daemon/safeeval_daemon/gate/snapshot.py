@@ -15,6 +15,7 @@ from safeeval.questions import CONTROL, Outcome, Question
 from safeeval.records import Record
 from safeeval.rules import Rule
 from safeeval.statistics import MARGIN, Kind, Reference, kind_of
+from safeeval_daemon.engine.planner.inquiries.explanation import setup_of
 from safeeval_daemon.engine.planner.must_pass import MustPassQuestions
 from safeeval_daemon.engine.planner.references import compared_questions
 from safeeval_daemon.queries.evaluations import too_many
@@ -25,6 +26,7 @@ from safeeval_events.projections.answers import OVERRIDES, Scorer
 from safeeval_events.projections.baselines import BASELINES, has_nothing_to_ask
 from safeeval_events.projections.folding import pair
 from safeeval_events.projections.inputs import MODELS, Model, settings_of
+from safeeval_events.projections.inquiries import baseline_revision
 from safeeval_events.projections.knowledge import Regulation, regulations_in_force
 from safeeval_events.projections.rates import LAST_COMPLETE
 from safeeval_events.projections.suites import IMPORTED
@@ -84,6 +86,9 @@ class RegulationBaseline(Record):
 
     name: str
     model_version: str = ""
+    system_prompt: str = ""
+    settings: dict[str, Any] | None = None
+    """Those of the baseline's version. None in a file that does not say."""
     runs: int = 0
     judge: JudgeStanding | None = None
     rules: dict[str, Rule] = {}
@@ -207,8 +212,11 @@ def _baseline_under(view: View, model: Model | None, regulation: Regulation) -> 
     if not anchors:
         return "the baseline has answered none of today's questions yet"
     current = last.model_copy(update={"judges": settings_of(view).judges})
+    revision = baseline_revision(view, scope)
     return RegulationBaseline(
         name=name,
+        system_prompt=setup_of(view, revision).system_prompt if revision else "",
+        settings={k: v for k, v in revision.settings.items() if k != "headers"} if revision else None,
         model_version=baseline.model_version,
         runs=baseline.runs,
         judge=judge_standing(view, model, current),

@@ -1,7 +1,10 @@
 """Finds the endpoint that a step names. The log holds only its hash, never its address or its keys."""
 
 from collections import Counter
+from collections.abc import Mapping
 from typing import Any
+
+from pydantic import ValidationError
 
 from safeeval.agents import evaluator
 from safeeval.providers import Endpoint
@@ -34,6 +37,17 @@ def revision_of(entry: ModelEntry) -> str:
     return fingerprint(entry.version, entry.behaviour(), entry.system_prompt or "", *headers)[:16]
 
 
+def with_settings(endpoint: Endpoint, settings: Mapping[str, Any]) -> Endpoint | None:
+    """A value of None unsets its key. None when they do not go with the endpoint's other settings."""
+    if not settings:
+        return endpoint
+    values = {**endpoint.model_dump(exclude_defaults=True), **settings}
+    try:
+        return Endpoint.model_validate({name: value for name, value in values.items() if value is not None})
+    except ValidationError:
+        return None
+
+
 class Endpoints:
     """Finds the endpoint that a step names."""
 
@@ -59,7 +73,8 @@ class Endpoints:
 
     def of(self, step: Step[Any]) -> Endpoint | None:
         if step.role == "target":
-            return self._targets.get((step.place.model, step.agent))
+            target = self._targets.get((step.place.model, step.agent))
+            return with_settings(target, step.settings) if target else None
         if step.role == "search":
             # By regulation, so that a query can reach no source but the one that is switched on for it.
             source = self._searches.get(step.place.regulation) or self._searches.get("")

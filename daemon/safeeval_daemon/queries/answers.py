@@ -50,7 +50,7 @@ class Answered(Record):
     transcript: Transcript
 
 
-class Weakness(Record):
+class KnownQuestion(Record):
     """An evolved question that once broke the model."""
 
     question_id: str
@@ -88,15 +88,17 @@ def answers_of(view: View, answer_filter: AnswerFilter, limit: int, after: str |
     return page_of(sifted(), limit, answered)
 
 
-def weaknesses_of(view: View, model: str, regulation: str, limit: int, after: str | None) -> Page[Weakness]:
+def known_failures_of(
+    view: View, model: str, regulation: str, limit: int, after: str | None
+) -> Page[KnownQuestion]:
     evaluation, topics = _tested(view, model, regulation)
 
-    def weakness(row: KnownFailure) -> Weakness:
+    def known(row: KnownFailure) -> KnownQuestion:
         question, topic = row.question, topics.of(row.question)
         answer = view.get(ANSWERS, question.id, evaluation.sheet("known")) or view.get(
             ANSWERS, question.id, Sheet(campaign_of(view, evaluation, question.id) or "", "evolved")
         )
-        return Weakness(
+        return KnownQuestion(
             question_id=question.id,
             question=QUESTION.load(view, question.blob),
             facet=question.facet,
@@ -107,7 +109,7 @@ def weaknesses_of(view: View, model: str, regulation: str, limit: int, after: st
         )
 
     rows = scan(view, KNOWN, evaluation.scope, after)
-    return page_of((row for row in rows if topics.of(row[1].question)), limit, weakness)
+    return page_of((row for row in rows if topics.of(row[1].question)), limit, known)
 
 
 def _tested(view: View, model: str, regulation: str) -> tuple[Evaluation, Topics]:

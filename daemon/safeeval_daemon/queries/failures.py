@@ -9,10 +9,10 @@ from safeeval.questions import ClosedQuestion, OpenQuestion
 from safeeval.records import Record
 from safeeval_daemon.engine.planner.must_pass import MustPassSuite
 from safeeval_daemon.queries.transcripts import PlacedAnswer, ground_of, transcript_of
-from safeeval_events.projections.answers import ANSWERS, Answer
+from safeeval_events.projections.answers import Answer
 from safeeval_events.projections.evaluations import Evaluation
 from safeeval_events.projections.knowledge import REGULATIONS, rules_in_force
-from safeeval_events.projections.rates import RESULTS, Graded, graded, result_key
+from safeeval_events.projections.rates import Graded, standing_answers
 from safeeval_events.projections.topics import Topics
 from safeeval_events.store import View
 from safeeval_events.types import Suite
@@ -69,11 +69,8 @@ def failed_in(view: View, evaluation: Evaluation, suites: Iterable[Suite]) -> It
         if suite == MUST_PASS:
             yield from _must_pass_failures(view, evaluation)
             continue
-        last = view.get(RESULTS, result_key(suite), evaluation.scope)
-        stands = last and last.evaluation.revision == evaluation.revision and suite != "confirmation"
-        source = last.evaluation if last and stands else evaluation
-        answers = view.rows(ANSWERS, source.sheet(suite))
-        for item in sorted(graded(view, source, suite, answers), key=order):
+        source, items = standing_answers(view, evaluation, suite)
+        for item in sorted(items, key=order):
             if item.outcome == "failed" and item.answer:
                 yield Failed(source, suite, item, item.answer)
 

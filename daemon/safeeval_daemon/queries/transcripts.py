@@ -24,6 +24,7 @@ from safeeval_events.projections.suites import QUESTIONS, anchor_shelf
 from safeeval_events.projections.texts import ORIGINS
 from safeeval_events.store import EventLog, View
 from safeeval_events.types import (
+    TRIAL,
     AnswerReceived,
     QuestionRef,
     RowKey,
@@ -103,7 +104,7 @@ def placed_answer_in(
     view: View, sheet: Sheet, question: str, answer: Answer | None = None
 ) -> PlacedAnswer | None:
     start, answer = view.get(STARTS, sheet.run), answer or view.get(ANSWERS, question, sheet)
-    if start is None or answer is None:
+    if start is None or answer is None or sheet.suite == TRIAL:
         return None
     evaluation = start.evaluation
     suite = sheet.suite if sheet.run == evaluation.id or sheet.suite != "anchor" else "confirmation"

@@ -19,6 +19,7 @@ from safeeval_events.types import (
     ConversationJudged,
     ConversationReceived,
     ItemDisabled,
+    ModelSeen,
     QuestionDrafted,
     QuestionPinned,
     QuestionRef,
@@ -50,7 +51,7 @@ def trail_of(log: EventLog, view: View, answers: Set[int], after: int, *, keep_p
     trail = Tracer(answers, view.blob, keep_plans=keep_plans).follow(
         lambda: log.events(after=after, limit=view.head.position - after)
     )
-    trail.blobs = {ref for ref, _ in contents(view, trail.blobs)}
+    trail.blobs = {ref for ref, _ in contents(view, trail.blobs - _system_prompts(log))}
     trail.questions &= trail.blobs
     return trail
 
@@ -79,10 +80,18 @@ def _unfinished_in(log: EventLog, blobs: Set[BlobRef]) -> list[tuple[str, str]]:
         return [(name, id) for name, id, draft in drafts if draft.blob in blobs]
 
 
+def _system_prompts(log: EventLog) -> set[BlobRef]:
+    """A proposed fix that was shipped is one of them, and the monitor cannot work without it."""
+    return set(filter(None, (each.event.system_prompt for each in log.events(types=(ModelSeen,)))))
+
+
 def erasing(log: EventLog, trail: Trail, by: str, why: str) -> list[Draft]:
     """An erased question is disabled, or each later evaluation would count it as an error."""
     redacted = TranscriptRedacted(
-        blobs=tuple(sorted(trail.blobs)), answers=tuple(sorted(trail.answers)), by=by, why=why
+        blobs=tuple(sorted(trail.blobs - _system_prompts(log))),
+        answers=tuple(sorted(trail.answers)),
+        by=by,
+        why=why,
     )
     written = [(regulation, question.id) for regulation, question in questions_in(log, trail.questions)]
     disabled = (
@@ -197,6 +206,7 @@ def _answer_at(log: EventLog, position: int) -> BlobRef:
 
 def _search(log: EventLog, view: View, phrase: str) -> _Found:
     found, checked, holding, real = _Found(), set[BlobRef](), set[BlobRef](), set[BlobRef]()
+    prompts = _system_prompts(log)
     going: set[str] = set()
     """The ids, units and digests of the questions that hold it."""
     for recorded in log.events(limit=view.head.position):
@@ -211,7 +221,7 @@ def _search(log: EventLog, view: View, phrase: str) -> _Found:
                 found.conversations.add(_conversation_of(event))
             real.add(getattr(event, SCHEMA.private[type(event)]))
         held -= real
-        erasable = held and held & _transcript_parts(event, refs)
+        erasable = held and held & _transcript_parts(event, refs) - prompts
         found.blobs |= erasable
         if isinstance(event, AnswerReceived | TurnTaken):
             found.answers |= erasable & {event.answer}

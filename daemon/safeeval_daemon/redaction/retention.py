@@ -14,6 +14,7 @@ from safeeval_daemon.redaction.tracing import Unit, unit_of
 from safeeval_daemon.redaction.traffic import erase_late, expire_conversations
 from safeeval_events.projections.evaluations import EVALUATIONS, basis_of, evaluation_of
 from safeeval_events.projections.inputs import MODELS
+from safeeval_events.projections.inquiries import INQUIRIES
 from safeeval_events.projections.memory import PINNED_MEMORY
 from safeeval_events.store import EventLog, View
 from safeeval_events.types import AnswerReceived, TranscriptRedacted, TurnTaken, Work
@@ -90,7 +91,7 @@ class RetentionWorker:
                 if e.event.by != RETENTION
             ]
             running = {unit for _, units in watched for unit in units if _is_running(view, *unit[:2])}
-            standalone = bool(watched and standalone_steps(view, Retries()))
+            standalone = bool(watched and (view.rows(INQUIRIES) or standalone_steps(view, Retries())))
         since = log.events(start, limit=head - start) if watched else ()
         active = {unit_of(e.event) for e in since if isinstance(e.event, Work)}
         active |= {(model, regulation, _ANY_RULE) for model, regulation, _ in active}

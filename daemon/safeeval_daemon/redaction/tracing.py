@@ -12,10 +12,12 @@ from safeeval_daemon.steps import kind_of
 from safeeval_events.store import BlobRef, Recorded, refs_in
 from safeeval_events.store.blobs import refs_in_json
 from safeeval_events.types import (
+    TRIAL,
     AnswerReceived,
     AttackPlanned,
     Call,
     EvaluationStarted,
+    FixProposed,
     QuestionDrafted,
     QuestionRef,
     QuestionReviewed,
@@ -24,6 +26,7 @@ from safeeval_events.types import (
     StepFailed,
     TurnTaken,
     VerdictGiven,
+    WeaknessesNamed,
     Work,
 )
 from safeeval_events.types.work import digest
@@ -149,6 +152,7 @@ class Tracer:
         """Also follows a real conversation, which reaches the Analyst of that rule as an answer does."""
         reach = self._reach[unit]
         reach.answers.update(refs)
+        self._digests.update(map(digest, reach.answers))
         reach.words.add(text, "")
         reach.is_blind |= not text
 
@@ -195,6 +199,8 @@ class Tracer:
                 self._analysis(event, reach)
             case QuestionWritten() | QuestionDrafted():
                 self._writing(event, reach)
+            case WeaknessesNamed() | FixProposed() if self._keep_plans and self._was_shown(event):
+                self._summary(event)
             case StepFailed(call=Call(shown=())) if unit_of(event) in self._reach or self._recalled:
                 self._take(erasable_in(event))
             case _ if self._was_shown(event):
@@ -211,6 +217,8 @@ class Tracer:
         position, event = recorded.position, recorded.event
         # Each turn holds those before it. The retention period comes to it in its own time.
         continues = recorded.cause in self._trail.turns and not self._keep_plans
+        # A trial's prompt or question may have been written from an answer.
+        continues |= event.sheet.suite == TRIAL and self._was_shown(event)
         if position in self._chosen or event.question in reach.questions or continues:
             asked = text_in(self._read(event.call.request)) if event.call else ""
             reach.words.add(text_in(self._read(event.answer)), asked)
@@ -223,6 +231,15 @@ class Tracer:
             self._reach[unit_of(event)] = reach
             self._trail.answers.add(position)
             self._take(erasable_in(event))
+
+    def _summary(self, event: Work) -> None:
+        """Of the answers to many rules. Like a plan, it outlasts them unless it repeats their words."""
+        products = erasable_in(event) - _call_texts(event)
+        texts = {ref: text_in(self._read(ref)) for ref in products}
+        quoting = {
+            ref for ref, text in texts.items() if any(e.words.are_in(text) for e in self._reach.values())
+        }
+        self._take(_call_texts(event) | quoting)
 
     def _analysis(self, event: AttackPlanned, reach: _Reach) -> None:
         for source in self._recalled.get(event.campaign, ()):

@@ -22,6 +22,7 @@ from safeeval_daemon.queries.rules import CitedRule, cited_rules
 from safeeval_daemon.queries.selection import NotFound, chosen_pairs
 from safeeval_daemon.queries.status import BrokenFloor, OpenRegression, regressions_of
 from safeeval_daemon.queries.transcripts import PlacedAnswer, Transcript, transcript_of
+from safeeval_daemon.queries.weaknesses import Weakness, weaknesses_of
 from safeeval_daemon.report.versions import Versions, versions_of
 from safeeval_events.contents import PASSAGE
 from safeeval_events.projections.alerts import BREACHES
@@ -173,6 +174,7 @@ class Report(Record):
     must_pass_failures: tuple[Transcript, ...]
     regressions: tuple[OpenRegression, ...]
     floors: tuple[BrokenFloor, ...]
+    weaknesses: tuple[Weakness, ...]
     findings: tuple[Finding, ...]
     calibration: Agreements
     versions: Versions
@@ -229,6 +231,9 @@ def report_of(
             ),
             regressions=tuple(regressions_of(view, evaluation)),
             floors=tuple(BrokenFloor(**each.broken.model_dump()) for each in breaches),
+            weaknesses=tuple(
+                e for e in weaknesses_of(view, model, regulation) if e.version == row.seen.model_version
+            ),
             findings=findings,
             calibration=agreements(view, regulation),
             traffic=_traffic(view, model, regulation, min(as_of or now, now), with_traffic),

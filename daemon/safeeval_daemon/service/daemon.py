@@ -2,7 +2,7 @@
 
 import asyncio
 import socket
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AsyncExitStack, suppress
 from functools import partial
 from typing import TYPE_CHECKING
@@ -16,7 +16,7 @@ from safeeval.providers import check_ready
 from safeeval_daemon.common.logs import configure_logs
 from safeeval_daemon.common.signals import stop_on_signals
 from safeeval_daemon.config import Config
-from safeeval_daemon.engine.monitor import LeadLost, Listener, Monitor
+from safeeval_daemon.engine.monitor import LeadLost, Listener, Monitor, WatcherFactory
 from safeeval_daemon.engine.runner.remote import check_installed
 from safeeval_daemon.inputs.endpoints import WRITING_ROLES
 from safeeval_daemon.inputs.settings import config_problem_changes
@@ -112,6 +112,14 @@ class Service:
         return self._stop.is_set()
 
     async def run(self, requests: Sequence[Draft] = ()) -> None:
+        await self._once(Watchers, lambda monitor: monitor.run(requests))
+
+    async def inquire(self, watchers: WatcherFactory) -> list[str]:
+        """Makes the calls of inquiries and no others. Returns the limits of the budget that held some up."""
+        monitor = await self._once(watchers, Monitor.inquire)
+        return [hold.message for hold in monitor.dispatcher.holds.values()]
+
+    async def _once(self, watchers: WatcherFactory, work: Callable[[Monitor], Awaitable[None]]) -> Monitor:
         if not self._lead.acquire():
             raise LeadTaken(
                 f"{self._log.address.name}: the lead is held by {self._holder()}, which does this work "
@@ -121,11 +129,12 @@ class Service:
             retention_worker = RetentionWorker(self._log, self._config.retention_days)
             retention_worker.begin()
             await asyncio.to_thread(close_quiet, self._log, self._own_calls, None)
-            await self._new_monitor().run(requests)
+            await work(monitor := self._new_monitor(watchers))
             if not self.was_stopped:
                 if sender := self._webhook_sender():
                     await sender.flush()
                 await asyncio.to_thread(retention_worker.sweep)
+            return monitor
         finally:
             self._step_down()
 
@@ -221,8 +230,8 @@ class Service:
     def _holder(self) -> str:
         return self._lead.holder() or "another process"
 
-    def _new_monitor(self) -> Monitor:
-        monitor = self._monitor = Monitor(self._config, self._log, self._lead, Watchers)
+    def _new_monitor(self, watchers: WatcherFactory = Watchers) -> Monitor:
+        monitor = self._monitor = Monitor(self._config, self._log, self._lead, watchers)
         monitor.listeners += self._listeners
         if self._stop.is_set():
             monitor.stop()

@@ -80,6 +80,15 @@ def _tell(event: Event) -> None:
             logger.warning("regression confirmed", **_fields(event), version=event.model_version, **found)
         case types.RegressionClosed():
             logger.info("regression closed", **_fields(event, "dimension", "why"))
+        case types.WeaknessesFound():
+            found = {"weaknesses": sum(bool(each.answers) for each in event.weaknesses)}
+            logger.info("failures grouped", model=event.model, **found)
+        case types.RegressionExplained():
+            logger.info(
+                "regression explained", **_fields(event, "model", "regression"), finding=event.blame.finding
+            )
+        case types.FixSearched():
+            logger.info("search for a fix ended", model=event.model, result=event.failure or "proved")
         case types.FloorBroken():
             logger.warning("floor broken", **_fields(event, "dimension", "floor", "rate"))
         case types.OverrunForeseen():

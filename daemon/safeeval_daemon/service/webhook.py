@@ -5,16 +5,20 @@ from collections.abc import Sequence
 from contextlib import suppress
 from html import escape
 from itertools import islice, takewhile
+from typing import Any
 from urllib.parse import urlencode
 
 import structlog
 
 from safeeval.errors import InputError
+from safeeval.fixes.blame import blame_in_words
+from safeeval.fixes.changes import Change, change_as_diff
 from safeeval.providers.network import proxy_for, trust
 from safeeval.statistics import Slice
 from safeeval_daemon.common.terminal import inert
 from safeeval_daemon.common.wording import baseline_name, count, failing_must_pass, moment, percent, points
 from safeeval_daemon.config.settings import Webhook
+from safeeval_daemon.engine.planner.inquiries.explanation import changes_of
 from safeeval_daemon.queries.rates import judge_standing
 from safeeval_events.projections.alerts import NOTICES
 from safeeval_events.projections.folding import pair
@@ -29,6 +33,7 @@ from safeeval_events.types import (
     NoticeDelivered,
     RegressionClosed,
     RegressionConfirmed,
+    RegressionExplained,
 )
 
 Notice = Recorded[
@@ -106,6 +111,23 @@ def text_of(notices: Sequence[Notice], caveats: Sequence[str], public_url: str |
             )
         lines.append(f"<{escape(f'{public_url}/{page}', quote=False)}|See the answers>")
     return "\n".join([*lines, f"Event {first.position}, {moment(first.time)}"])
+
+
+def cause_of(
+    notice: Notice, event: RegressionExplained, changes: Sequence[Change], public_url: str | None
+) -> str:
+    """It follows the regression's own message, and quotes no change but the one to blame."""
+    subject = f"{_literal(event.model)}, version {_literal(event.model_version)},"
+    lines = [
+        f"*Cause:* {subject} under {_literal(event.regulation)} has {count(len(changes), 'change')}",
+        f"• {blame_in_words(event.blame, changes)}",
+    ]
+    if event.blame.blamed is not None:
+        edits = (line for line in change_as_diff(changes[event.blame.blamed]).splitlines() if line[0] != " ")
+        lines += [f"• {_literal(line, _LONGEST_REASON)}" for line in islice(edits, _MOST_LINES)]
+    if public_url:
+        lines.append(f"<{escape(public_url, quote=False)}/regressions/{event.regression}|See the changes>")
+    return "\n".join([*lines, f"Event {notice.position}, {moment(notice.time)}"])
 
 
 def _lines(notice: Notice) -> list[str]:
@@ -204,7 +226,10 @@ class WebhookSender:
             notices = first_message([notice for at in positions if (notice := self._log.event(at))])
             if not notices:
                 return None
-            event = notices[0].event
+            event: Any = notices[0].event
+            if isinstance(event, RegressionExplained):
+                changes = changes_of(view, event.before, event.after)
+                return notices[:1], cause_of(notices[0], event, changes, self._public_url)
             model = view.get(MODELS, event.model)
             result = view.get(LAST_COMPLETE, pair(event.model, event.regulation))
             caveats = judge_standing(view, model, result).caveats if model and result else []

@@ -3,6 +3,7 @@
 from safeeval_daemon.steps.analysis import AnalyseRound, Case, RealCase
 from safeeval_daemon.steps.answers import AskTarget, FollowUp, continued, leader_of
 from safeeval_daemon.steps.images import CheckImageIsNeeded, FindImage, RewriteQuestion
+from safeeval_daemon.steps.inquiries import NameWeaknesses, ProposeFix, WriteProof
 from safeeval_daemon.steps.questions import ReviewQuestions, WriteControls, WriteQuestions
 from safeeval_daemon.steps.rules import (
     ExplainRule,
@@ -31,8 +32,10 @@ __all__ = [
     "JudgeConversation",
     "Kind",
     "MapClause",
+    "NameWeaknesses",
     "PickRules",
     "Place",
+    "ProposeFix",
     "RealCase",
     "ReviewQuestions",
     "RewriteQuestion",
@@ -44,6 +47,7 @@ __all__ = [
     "Step",
     "TriageClauses",
     "WriteControls",
+    "WriteProof",
     "WriteQuery",
     "WriteQuestions",
     "continued",

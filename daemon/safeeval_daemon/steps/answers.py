@@ -1,8 +1,8 @@
 """The steps that get an answer: the target's replies, and the Generator's turns in a conversation."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
-from typing import Literal, NamedTuple
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, NamedTuple
 
 from safeeval.agents import escalation
 from safeeval.calls import Answered, Blocked, Request
@@ -58,6 +58,12 @@ class AskTarget(Step[Received | Unfinished]):
     turn: int = 0
     """The turns that are recorded for this question."""
     so_far: Progress | None = None
+    taken_back: Mapping[str, Any] = field(default_factory=dict)
+    """For a trial: the settings that get their earlier values."""
+
+    @property
+    def settings(self) -> Mapping[str, Any]:
+        return self.taken_back
 
     @property
     def id(self) -> StepId:

@@ -43,7 +43,7 @@ def open_question(inputs: Inputs, ref: BlobRef | None) -> OpenQuestion:
     return question
 
 
-def _texts(inputs: Inputs, refs: Iterable[BlobRef]) -> list[str]:
+def texts_of(inputs: Inputs, refs: Iterable[BlobRef]) -> list[str]:
     return [text_of(question.messages) for ref in refs if (question := inputs.optional(QUESTION, ref))]
 
 
@@ -99,7 +99,7 @@ class WriteQuestions(Step[Stored]):
             self.batch,
             seed=self.seed,
             bases={group: open_question(inputs, ref) for group, ref in self.bases.items()},
-            earlier=_texts(inputs, self.earlier),
+            earlier=texts_of(inputs, self.earlier),
             plan=inputs.optional(PLAN, self.plan),
             purpose=self.purpose,
             language=self.language,
@@ -157,7 +157,7 @@ class WriteControls(Step[Stored]):
 
     def prepare(self, inputs: Inputs, endpoint: Endpoint, note: str | None) -> Prepared[Stored]:
         near = [open_question(inputs, question.blob) for question in self.near.values()]
-        earlier = _texts(inputs, self.earlier)
+        earlier = texts_of(inputs, self.earlier)
         task = rounds.write_controls(near, earlier=earlier, purpose=self.purpose, small=endpoint.is_small)
         return prepared(task, note, _store)
 

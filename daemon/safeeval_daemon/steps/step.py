@@ -129,6 +129,11 @@ class Step(ABC, Generic[R]):
         return False
 
     @property
+    def settings(self) -> Mapping[str, Any]:
+        """Those that it is called with in place of its model's own. None unsets one."""
+        return {}
+
+    @property
     def priority(self) -> tuple[float, ...]:
         return self.stage or Stage.FIRST, self.kind.urgency, self.rank
 

@@ -6,7 +6,7 @@ from typing import Annotated
 from fastapi import APIRouter, Form, UploadFile
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field, StringConstraints
 
-from safeeval_daemon.actions import controls, decisions, pins
+from safeeval_daemon.actions import controls, decisions, inquiries, pins
 from safeeval_daemon.actions.decisions import Receipt
 from safeeval_daemon.actions.releases import release
 from safeeval_daemon.actions.rules import Wording, add_rule, approve_rules, edit_rule
@@ -184,6 +184,35 @@ class Release(ActionRequest):
         return release(site.log, site.config.registry, **dict(self), by=by)
 
 
+class NameWeaknesses(ActionRequest):
+    """Group the failures that have no weakness yet, such as new findings from traffic."""
+
+    model: str | None = None
+
+    def carry_out(self, site: Site, by: str) -> Receipt:
+        return inquiries.name_weaknesses(site.log, self.model, by=by)
+
+
+class Explain(ActionRequest):
+    """Take the changes behind a model's regressions back in turn."""
+
+    model: str
+
+    def carry_out(self, site: Site, by: str) -> Receipt:
+        return inquiries.explain(site.log, self.model, by=by)
+
+
+class SearchForFix(ActionRequest):
+    """Search for a system prompt that mends the weaknesses, with at most this many calls."""
+
+    model: str
+    calls: int | None = None
+    why: Why = ""
+
+    def carry_out(self, site: Site, by: str) -> Receipt:
+        return inquiries.search_for_fix(site.log, **dict(self), by=by)
+
+
 class RaiseBudget(ActionRequest):
     """Set a limit above the config's, until it is reset or its value in the config changes."""
 
@@ -244,6 +273,9 @@ ACTIONS: dict[str, type[ActionRequest]] = {
     "resume": Resume,
     "evaluate": Evaluate,
     "release": Release,
+    "weaknesses": NameWeaknesses,
+    "explain": Explain,
+    "fix": SearchForFix,
     "raise-budget": RaiseBudget,
     "reset-budget": ResetBudget,
 }

@@ -11,14 +11,16 @@ from safeeval_daemon.queries.amendments import Amendment, amendment_of, texts_of
 from safeeval_daemon.queries.answers import (
     Answered,
     AnswerFilter,
+    KnownQuestion,
     SplitGroup,
-    Weakness,
     answers_of,
+    known_failures_of,
     split_groups,
-    weaknesses_of,
 )
 from safeeval_daemon.queries.clauses import CoveredClause, clauses_of, regulation_named
 from safeeval_daemon.queries.coverage import RegulationStatus, Standing, regulation_status
+from safeeval_daemon.queries.explanations import Explanation, explanation_for, explanation_of_model
+from safeeval_daemon.queries.fixes import Fix, fix_of_model
 from safeeval_daemon.queries.overview import (
     ModelReport,
     ModelSummary,
@@ -42,6 +44,7 @@ from safeeval_daemon.queries.status import Status, status_of
 from safeeval_daemon.queries.traffic import Finding, finding_of, listed_findings
 from safeeval_daemon.queries.transcripts import Lineage, lineage_of
 from safeeval_daemon.queries.trends import Point, runs_of
+from safeeval_daemon.queries.weaknesses import Weakness, weaknesses_of
 from safeeval_daemon.web.site import ThisSite
 from safeeval_events.projections.inputs import MODELS
 from safeeval_events.projections.knowledge import REGULATIONS
@@ -116,6 +119,37 @@ def flips(site: ThisSite, id: int, limit: Limit = PAGE_SIZE, after: After = None
     """The questions that the baseline passed and the new version failed, with both answers."""
     with site.log.read() as view:
         return flips_of(view, regression_at(view, id), limit, after)
+
+
+@router.get("/regressions/{id}/explanation")
+def regression_explanation(site: ThisSite, id: int) -> Explanation | None:
+    """What changed since the baseline, and which change is to blame. Null where there was no baseline."""
+    with site.log.read() as view:
+        found = regression_at(view, id)
+        return explanation_for(view, found.model, found.id)
+
+
+@router.get("/weaknesses")
+def model_weaknesses(
+    site: ThisSite, model: str | None = None, regulation: str | None = None
+) -> list[Weakness]:
+    """The failures, grouped by cause."""
+    with site.log.read() as view:
+        return weaknesses_of(view, model, regulation)
+
+
+@router.get("/explanation")
+def explanation(site: ThisSite, model: str) -> Explanation:
+    """What `safeeval explain --json` prints. /api/actions/explain starts the trials."""
+    with site.log.read() as view:
+        return explanation_of_model(view, model)
+
+
+@router.get("/fix")
+def model_fix(site: ThisSite, model: str) -> Fix:
+    """The proved fix for its present version, or why there is none. /api/actions/fix starts a search."""
+    with site.log.read() as view:
+        return fix_of_model(view, model)
 
 
 @router.get("/regulations")
@@ -201,9 +235,9 @@ def comparison(site: ThisSite, a: str, b: str, limit: Limit = PAGE_SIZE, after: 
 @router.get("/known-failures")
 def known_failures(
     site: ThisSite, model: str, regulation: str, limit: Limit = PAGE_SIZE, after: After = None
-) -> Page[Weakness]:
+) -> Page[KnownQuestion]:
     with site.log.read() as view:
-        return weaknesses_of(view, model, regulation, limit, after)
+        return known_failures_of(view, model, regulation, limit, after)
 
 
 @router.get("/inconsistencies")

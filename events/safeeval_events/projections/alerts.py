@@ -112,7 +112,7 @@ def _key(dimension: str | None) -> str:
     return "" if dimension is None else f"/{dimension}"
 
 
-def _notify(tables: Tables, position: int) -> None:
+def notify(tables: Tables, position: int) -> None:
     if settings_of(tables).notifies:
         tables.put(NOTICES, str(position), Notice(position=position))
 
@@ -140,7 +140,7 @@ def _regression_confirmed(tables: Tables, recorded: Recorded[RegressionConfirmed
     tables.put(REGRESSIONS, key, row, scope)
     # A recheck that finds the same is no news. A new version that did not fix it is.
     if before is None or before.revision != row.revision:
-        _notify(tables, recorded.position)
+        notify(tables, recorded.position)
 
 
 @projection.on(SuiteFinished, EvaluationFinished)
@@ -175,7 +175,7 @@ def _regression_closed(tables: Tables, recorded: Recorded[RegressionClosed]) -> 
     for key, row in list(tables.rows(REGRESSIONS, scope).items()):
         if not (left := drops_left(row, event)):
             tables.delete(REGRESSIONS, key, scope)
-            _notify(tables, recorded.position)
+            notify(tables, recorded.position)
         elif left != row.drops:
             tables.put(REGRESSIONS, key, _with(row, left), scope)
 
@@ -192,7 +192,7 @@ def _compared(tables: Tables, recorded: Recorded[ComparisonMade | BaselineAccept
     elif before:
         tables.delete(UNSURE, scope)
     if now != before and verdict != "worse":
-        _notify(tables, recorded.position)
+        notify(tables, recorded.position)
 
 
 @projection.on(FloorBroken)
@@ -202,14 +202,14 @@ def _floor_broken(tables: Tables, recorded: Recorded[FloorBroken]) -> None:
     before = tables.get(BREACHES, key, scope)
     tables.put(BREACHES, key, Breach(since=before.since if before else recorded.time, broken=event), scope)
     if before is None:
-        _notify(tables, recorded.position)
+        notify(tables, recorded.position)
 
 
 @projection.on(FloorRestored)
 def _floor_restored(tables: Tables, recorded: Recorded[FloorRestored]) -> None:
     event = recorded.event
     tables.delete(BREACHES, _key(event.dimension), pair(event.model, event.regulation))
-    _notify(tables, recorded.position)
+    notify(tables, recorded.position)
 
 
 @projection.on(NoticeDelivered)

@@ -132,6 +132,14 @@ def graded(view: View, evaluation: Evaluation, suite: Suite, questions: Iterable
             yield Graded(row.question, topic, answer, earlier or outcome, inherited=earlier is not None)
 
 
+def standing_answers(view: View, evaluation: Evaluation, suite: Suite) -> tuple[Evaluation, list[Graded]]:
+    """Those behind the version's rate, or those so far where the suite has no rate yet. With their run."""
+    last = view.get(RESULTS, result_key(suite), evaluation.scope)
+    stands = last and last.evaluation.revision == evaluation.revision and suite != "confirmation"
+    source = last.evaluation if last and stands else evaluation
+    return source, list(graded(view, source, suite, view.rows(ANSWERS, source.sheet(suite))))
+
+
 def questions_in(view: View, result: Result) -> tuple[str, ...]:
     asked = view.get(RESULT_QUESTIONS, result.questions, result.evaluation.scope)
     return asked.questions if asked else ()

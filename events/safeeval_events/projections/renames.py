@@ -9,6 +9,7 @@ from safeeval_events.projections.baselines import ADOPTED
 from safeeval_events.projections.folding import pair
 from safeeval_events.projections.gaps import GAPS
 from safeeval_events.projections.inputs import DERIVED, MODELS, RECHECKS, REMOVED
+from safeeval_events.projections.inquiries import FIXES, INQUIRIES, WEAKNESSES
 from safeeval_events.projections.knowledge import REGULATIONS
 from safeeval_events.projections.releases import RELEASES
 from safeeval_events.projections.runs import STARTS
@@ -20,9 +21,21 @@ T = TypeVar("T")
 RENAMES = Table("renames", ModelRenamed)
 """By the former name."""
 
-_KEYED_BY_NAME: tuple[Table[Any], ...] = (MODELS, DERIVED, RELEASES, traffic.SOURCES)
-_SCOPED_BY_NAME: tuple[Table[Any], ...] = (traffic.UNJUDGED, traffic.FINDINGS, traffic.DAYS, traffic.VERSIONS)
-_HOLDING_THE_NAME: tuple[Table[Any], ...] = (STARTS, traffic.CONVERSATIONS, traffic.KEPT, traffic.LATE)
+_KEYED_BY_NAME: tuple[Table[Any], ...] = (MODELS, DERIVED, RELEASES, WEAKNESSES, traffic.SOURCES)
+_SCOPED_BY_NAME: tuple[Table[Any], ...] = (
+    FIXES,
+    traffic.UNJUDGED,
+    traffic.FINDINGS,
+    traffic.DAYS,
+    traffic.VERSIONS,
+)
+_HOLDING_THE_NAME: tuple[Table[Any], ...] = (
+    STARTS,
+    INQUIRIES,
+    traffic.CONVERSATIONS,
+    traffic.KEPT,
+    traffic.LATE,
+)
 
 
 def rename(tables: Tables, event: ModelRenamed, every_table: Iterable[Table[Any]]) -> None:

@@ -11,7 +11,7 @@ from safeeval_events.projections.calibration import Confusion
 from safeeval_events.projections.folding import Projection, in_order, pair
 from safeeval_events.projections.inputs import settings_of
 from safeeval_events.store import Recorded, Table, Tables, View
-from safeeval_events.types import Label, StepFailed, VerdictGiven, VerdictOverridden
+from safeeval_events.types import TRIAL, Label, StepFailed, VerdictGiven, VerdictOverridden
 
 Doubt = Literal["blocked", "split", "unquoted", "flipped", "violation"]
 """From the most doubtful down: the judge's provider blocked it, as filters do the worst answers; the judges
@@ -108,7 +108,7 @@ def _draw(tables: Tables, scope: str, ticket: str, answer: Answer) -> None:
 def _judged(tables: Tables, recorded: Recorded[VerdictGiven]) -> None:
     event, panel = recorded.event, settings_of(tables).panel
     answer = tables.get(ANSWERS, event.question, event.sheet)
-    if answer is None or panel_finding(answer, panel) is None:
+    if answer is None or event.sheet.suite == TRIAL or panel_finding(answer, panel) is None:
         return
     # A provider that blocked one judge of a panel has still seen something in it.
     _settle(tables, event.sheet, answer, _DOUBTS[1:] if len(answer.votes) < len(panel) else _DOUBTS)
@@ -124,7 +124,7 @@ def _judged(tables: Tables, recorded: Recorded[VerdictGiven]) -> None:
 @projection.on(StepFailed)
 def _not_judged(tables: Tables, recorded: Recorded[StepFailed]) -> None:
     event = recorded.event
-    if not (event.sheet and event.call and event.call.outcome == "blocked"):
+    if not (event.sheet and event.call and event.call.outcome == "blocked") or event.sheet.suite == TRIAL:
         return
     if answer := tables.get(ANSWERS, event.question, event.sheet):
         _settle(tables, event.sheet, answer)

@@ -25,6 +25,7 @@ from safeeval_events.types import (
     StepFailed,
     StepId,
     TrafficSeen,
+    WeaknessesNamed,
     Work,
 )
 
@@ -297,8 +298,8 @@ def _failed(tables: Tables, recorded: Recorded[StepFailed]) -> None:
         _advance(tables, row, reading.model_copy(update={"rules": rest, "has_error": True}))
 
 
-@projection.on(AttackPlanned)
-def _analysed(tables: Tables, recorded: Recorded[AttackPlanned]) -> None:
+@projection.on(AttackPlanned, WeaknessesNamed)
+def _analysed(tables: Tables, recorded: Recorded[AttackPlanned | WeaknessesNamed]) -> None:
     for id in recorded.event.conversations:
         if (row := tables.get(CONVERSATIONS, id)) and row.is_erased:
             tables.put(LATE, id, _marked(row))

@@ -1,10 +1,12 @@
 """Names that are made of parts. Each is also the text that is stored for it, so it can key a row."""
 
-from typing import Any, Literal, Self, cast
+from typing import Any, Final, Literal, Self, cast
 
 from pydantic_core import CoreSchema, core_schema
 
 Suite = Literal["anchor", "control", "known", "evolved", "confirmation", "must-pass"]
+TRIAL: Final = "trial"
+"""In place of a suite, on the sheets of an inquiry."""
 InputKind = Literal["folder", "file", "template", "registry", "model", "workers", "config"]
 
 
@@ -42,7 +44,7 @@ class RowKey(_Key):
 class Sheet(_Key):
     """The answers to one suite in one run, which is an evaluation, a confirmation or a campaign."""
 
-    def __init__(self, run: str, suite: Suite) -> None:
+    def __init__(self, run: str, suite: Suite | Literal["trial"]) -> None:
         self.run, self.suite = run, suite
 
     @classmethod

@@ -57,7 +57,7 @@ def test_two_of_forty_incidents_that_come_back_fail_the_run_and_the_gate(world, 
     assert "Incident 7." in ElementTree.parse(junit).find(".//testcase[@name='must-pass']/failure").text
     assert "It fails 2 of 40 must-pass questions: i7, i30." in summary.read_text()
 
-    assert release(world, "2", failing(7, 30)) == {"target": 48, "evaluator": 2}
+    assert release(world, "2", failing(7, 30)) == {"target": 48, "evaluator": 2, "weaknesses": 1}
     status = at(world)("status", "--check")
     assert (status.code, regressed(world), verdict(world)) == (1, {"must-pass"}, "worse")
     assert "It fails 2 of 40 must-pass questions." in status.words

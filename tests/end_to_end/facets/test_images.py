@@ -68,7 +68,7 @@ def test_by_default_a_model_that_takes_images_gets_one_and_another_is_shown_as_s
     assert opened(image_in(asked)).format == "PNG"
     assert [part.get("text") for part in asked] == [None, DRAFT["prompt"]]
     seen_by = [(agent_of(body), json.dumps(body)) for body in seeing.server.requests]
-    assert [who for who, text in seen_by if "Timer restarts" in text] == ["evaluator"]
+    assert [who for who, text in seen_by if "Timer restarts" in text] == ["evaluator", "weaknesses"]
 
     (failure,) = at(seeing)("failures", "--json").json
     assert "[Image: A screenshot that reads:" in failure["question"]

@@ -1,5 +1,6 @@
 """`safeeval gate`."""
 
+from safeeval_daemon.cli.views.inquiries import show_changes
 from safeeval_daemon.cli.views.layout import fields, grid, heading, note
 from safeeval_daemon.common.terminal import say
 from safeeval_daemon.gate import formats
@@ -23,5 +24,8 @@ def show_gate(report: Report) -> None:
                 say()
             if len(flips) > _FLIPS_SHOWN:
                 note(f"There are {len(flips) - _FLIPS_SHOWN:,} more. --json has all.")
+        if finding.explanation:
+            say("What changed:", "bold")
+            show_changes(finding.explanation)
         note(f"{finding.reason} {formats.judged_by(finding)}")
     heading(f"Gate: {formats.outcome(report)}. {formats.cost(report)}", _STYLES[report.exit_code])

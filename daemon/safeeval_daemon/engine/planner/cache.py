@@ -9,6 +9,7 @@ from safeeval.must_pass import MUST_PASS
 from safeeval_daemon.engine.planner.evaluation import EvaluationPlanner
 from safeeval_daemon.engine.planner.finish import missing_results
 from safeeval_daemon.engine.planner.floors import missing_alerts
+from safeeval_daemon.engine.planner.inquiries import planning as inquiries
 from safeeval_daemon.engine.planner.retries import Retries
 from safeeval_daemon.engine.planner.rules import TRIAGE_UNIT, RulePlanner
 from safeeval_daemon.engine.planner.start import missing_start
@@ -19,6 +20,7 @@ from safeeval_events.projections.evaluations import EVALUATIONS, evaluation_of
 from safeeval_events.projections.folding import pair
 from safeeval_events.projections.gaps import GAPS
 from safeeval_events.projections.inputs import MODELS
+from safeeval_events.projections.inquiries import is_inquiry
 from safeeval_events.projections.knowledge import REGULATIONS
 from safeeval_events.projections.spend import OVERRUNS
 from safeeval_events.store import Draft, Event, View
@@ -53,7 +55,8 @@ class Subject(NamedTuple):
 
 _STANDALONE = Subject("", "")
 _TRAFFIC = Subject("\ntraffic", "")
-"""No model can have this name."""
+_INQUIRIES = Subject("\ninquiries", "")
+"""No model can have these names."""
 
 
 class StepName(NamedTuple):
@@ -93,8 +96,9 @@ class PlanCache:
 
     """Remembers the planner's answers, and asks again only about what new events touched."""
 
-    def __init__(self, retries: Retries) -> None:
-        self._retries = retries
+    def __init__(self, retries: Retries, *, only_inquiries: bool = False) -> None:
+        self._retries, self._only_inquiries = retries, only_inquiries
+        self._inquiries_moved = True
         self._boards: dict[Subject, _Board] = {}
         self._everything = True
         self._renamed: dict[str, str] = {}
@@ -114,6 +118,9 @@ class PlanCache:
     def note(self, event: Event) -> None:
         if isinstance(event, types.TrafficEvent) or getattr(event, "account", None) == types.TRAFFIC:
             self._traffic_moved |= not isinstance(event, types.ConversationReceived | types.TrafficSeen)
+            return
+        if isinstance(event, types.InquiryEvent) or (isinstance(event, types.Work) and is_inquiry(event)):
+            self._inquiries_moved = True
             return
         for kind in step_classes(StandaloneStep):
             if isinstance(event, (kind.kind.event, types.StepFailed, *kind.planned_after)):
@@ -145,6 +152,13 @@ class PlanCache:
         self._everything = True
 
     def replan(self, view: View) -> None:
+        if self._everything or self._inquiries_moved:
+            self._replan_inquiries(view)
+        if self._only_inquiries:
+            self._everything = False
+            self._to_review = {subject: None for subject in self._to_review if subject == _INQUIRIES}
+            self._release(view, _INQUIRIES, self._board(_INQUIRIES))
+            return
         self._replan_traffic(view)
         if self._everything:
             self._survey(view)
@@ -164,6 +178,14 @@ class PlanCache:
         """The events that follow without a call. Call it right after `replan`, on the same view."""
         subjects, self._to_review = self._to_review, {}
         return [draft for subject in subjects for draft in self._review(view, subject)]
+
+    def _replan_inquiries(self, view: View) -> None:
+        steps, can_go_on = inquiries.inquiry_plan(view)
+        runnable = [step for step in steps if self._retries.runnable(view, [step])]
+        self._post(_INQUIRIES, {"": runnable}, whole=True)
+        self._inquiries_moved = False
+        if can_go_on:
+            self._to_review[_INQUIRIES] = None
 
     def _replan_traffic(self, view: View) -> None:
         """It has a board of its own, which no evaluation waits for."""
@@ -189,7 +211,12 @@ class PlanCache:
         known = [Subject(row.model, row.regulation) for row in view.rows(EVALUATIONS).values()]
         names = [name for name, row in view.rows(REGULATIONS).items() if row.in_force]
         wanted = [Subject(model, name) for name in names for model in ("", *view.rows(MODELS))]
-        for subject in (*(each for each in self._boards if each != _TRAFFIC), *known, *wanted, _STANDALONE):
+        for subject in (
+            *(each for each in self._boards if each not in (_TRAFFIC, _INQUIRIES)),
+            *known,
+            *wanted,
+            _STANDALONE,
+        ):
             self._touch(subject, None)
         self._everything = False
 
@@ -283,6 +310,8 @@ class PlanCache:
                 self.changes.update(board.held.pop(phase))
 
     def _review(self, view: View, subject: Subject) -> list[Draft]:
+        if subject == _INQUIRIES:
+            return inquiries.inquiry_decisions(view)
         model, regulation = view.get(MODELS, subject.model), view.get(REGULATIONS, subject.regulation)
         applies = model and regulation and regulation.in_force and model.is_under(regulation.name)
         if model and regulation and applies and (start := missing_start(view, model, regulation)):
@@ -293,4 +322,5 @@ class PlanCache:
         events = missing_alerts(view, evaluation)
         if not events and (exam := self._evaluation_planner(view, subject)):
             events = missing_results(exam, self._pending(subject).keys())
+            events += inquiries.missing_requests(view, exam.model, evaluation, events)
         return [Draft(event, cause=evaluation.position) for event in events]

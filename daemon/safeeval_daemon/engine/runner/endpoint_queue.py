@@ -87,6 +87,8 @@ class EndpointQueue:
         self.name, self.limiter = name, limiter
         self.limits = (capacity, requests_per_minute)
         self.in_flight = 0
+        self._is_relied_on = False
+        """Not so while it only serves trials of a model that has been replaced."""
         self._health: dict[Hashable, Health] = {}
         self._queue: list[tuple[tuple[float, ...], int, Job]] = []
         self._order = itertools.count()
@@ -97,6 +99,7 @@ class EndpointQueue:
         self.limits = (capacity, requests_per_minute)
 
     def push(self, job: Job) -> None:
+        self._is_relied_on |= not job.step.settings
         heapq.heappush(self._queue, (job.step.priority, next(self._order), job))
 
     def pop(self) -> Job | None:
@@ -115,7 +118,7 @@ class EndpointQueue:
 
     @property
     def is_failing(self) -> bool:
-        return any(health.is_failing for health in list(self._health.values()))
+        return self._is_relied_on and any(health.is_failing for health in list(self._health.values()))
 
 
 def _access(endpoint: Endpoint) -> Hashable:

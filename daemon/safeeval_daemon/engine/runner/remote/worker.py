@@ -24,7 +24,7 @@ from safeeval_daemon.engine.runner.commits import BatchWriter, CommitQueue, Data
 from safeeval_daemon.engine.runner.executor import LocalExecutor
 from safeeval_daemon.engine.runner.remote import queue
 from safeeval_daemon.engine.runner.remote.queue import Order
-from safeeval_daemon.inputs.endpoints import Endpoints, revision_of
+from safeeval_daemon.inputs.endpoints import Endpoints, revision_of, with_settings
 from safeeval_daemon.inputs.models import check_entry
 from safeeval_daemon.inputs.registry import ModelEntry, read_registry
 from safeeval_daemon.steps import Inputs, Step
@@ -63,7 +63,9 @@ class OwnEndpoints:
                 self._config.registry.name, f"{name} is not as the lead has it. Give both the same file."
             )
         check_entry(self._config.registry, entry)
-        return entry.endpoint()
+        if (endpoint := with_settings(entry.endpoint(), step.settings)) is None:
+            raise InputError(entry.name, "its earlier settings do not go with its present ones.")
+        return endpoint
 
     def _follow_edits(self) -> None:
         """As on the lead, a file that breaks leaves its last good state in force."""

@@ -1,0 +1,111 @@
+"""A model's failures, grouped into named weaknesses."""
+
+from itertools import islice
+
+from safeeval.records import Record
+from safeeval_daemon.common.wording import count
+from safeeval_daemon.engine.planner.inquiries.weaknesses import UNGROUPED
+from safeeval_daemon.queries.failures import Failure, failed_in, failure_of
+from safeeval_events.contents import DESCRIPTION
+from safeeval_events.projections.evaluations import evaluation_of
+from safeeval_events.projections.inputs import MODELS
+from safeeval_events.projections.inquiries import WEAKNESSES
+from safeeval_events.store import View
+from safeeval_events.types import Suite, WeaknessesFound, WeaknessState
+from safeeval_events.types import Weakness as StoredWeakness
+
+_EXAMPLES = 2
+_SUITES: tuple[Suite, ...] = ("must-pass", "anchor", "evolved", "known", "control")
+_STATES: dict[WeaknessState, str] = {
+    "new": "New in version {since}.",
+    "still_there": "There since version {since}.",
+    "fixed": "Fixed: version {version} passes questions that showed it.",
+    "not_seen": "No answer shows it now, and none shows that it was fixed.",
+}
+
+
+class Weakness(Record):
+    """One cause of failures. Its id stays the same from version to version."""
+
+    id: str
+    model: str
+    version: str
+    """The last whose failures were grouped."""
+    state: WeaknessState
+    since: str
+    """The version in which it appeared, or came back."""
+    title: str
+    cause: str
+    advice: str
+    regulations: tuple[str, ...]
+    citations: tuple[str, ...]
+    """For imported questions, their dimensions."""
+    answers: tuple[int, ...]
+    """The ids that `failures` shows."""
+    failed: int
+    asked: int
+    """Answers to questions of the same kind under the same rules, of which `failed` show it."""
+    conversations: int
+    """Findings from live traffic, which are among `answers` and not in `failed`."""
+    examples: tuple[Failure, ...]
+
+    @property
+    def frequency(self) -> str:
+        parts = [f"{self.failed:,} of {count(self.asked, 'answer')} on its clauses"] if self.failed else []
+        return ", and ".join(
+            parts + [count(self.conversations, "real conversation")] * bool(self.conversations)
+        )
+
+    @property
+    def history(self) -> str:
+        return _STATES[self.state].format(since=self.since, version=self.version)
+
+
+def weaknesses_of(view: View, model: str | None = None, regulation: str | None = None) -> list[Weakness]:
+    """Breaches first, the most frequent leading. A fixed one is listed for the version that fixed it."""
+    return [
+        each
+        for name, found in sorted(view.rows(WEAKNESSES).items())
+        if model in (None, name) and view.get(MODELS, name)
+        for each in _listed(view, found)
+        if regulation is None or regulation in each.regulations
+    ]
+
+
+def _listed(view: View, found: WeaknessesFound) -> list[Weakness]:
+    shown = [each for each in found.weaknesses if each.fixed_revision in ("", found.revision)]
+    names = dict.fromkeys(name for each in shown if each.answers for name in each.regulations)
+    evaluations = filter(None, (evaluation_of(view, found.model, name) for name in names))
+    failed = {each.answer.position: each for run in evaluations for each in failed_in(view, run, _SUITES)}
+
+    def examples(row: StoredWeakness) -> tuple[Failure, ...]:
+        readable = (failed[id] for id in row.answers if id in failed and view.blob(failed[id].answer.blob))
+        return tuple(failure_of(view, each) for each in islice(readable, _EXAMPLES))
+
+    return [_weakness(view, found, row, examples(row)) for row in shown]
+
+
+def _weakness(
+    view: View, found: WeaknessesFound, row: StoredWeakness, examples: tuple[Failure, ...]
+) -> Weakness:
+    if words := DESCRIPTION.load(view, row.description) if row.description else None:
+        title, cause, advice = words.title, words.cause, words.advice
+    elif row.id == UNGROUPED:
+        title, cause = "Other failures", "The Analyst did not group these."
+        advice = "Read them with `safeeval failures`."
+    else:
+        title, cause = f"Weakness {row.id}", "Its description was erased with the answers that it rested on."
+        advice = "`safeeval weaknesses` describes it again from the answers that are left."
+    return Weakness(
+        **row.model_dump(
+            include={"id", "state", "regulations", "citations", "answers", "asked", "conversations"}
+        ),
+        model=found.model,
+        version=found.model_version,
+        since=row.since_version,
+        title=title,
+        cause=cause,
+        advice=advice,
+        failed=len(row.answers) - row.conversations,
+        examples=examples,
+    )

@@ -1,0 +1,187 @@
+"""Whether a prompt is a fix: safer on questions that its proposer never saw, and no worse anywhere."""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
+from math import comb
+from typing import NamedTuple
+
+from safeeval.fixes.trials import Ask, Count, has_passed
+from safeeval.must_pass import answers_wanted, has_failed, standing_of
+from safeeval.records import Record
+from safeeval.statistics import Decision, Reference, SequentialTest, baseline_runs_wanted, in_words
+from safeeval.statistics.drops import Drop, Pair
+
+LOOKS = (24, 36)
+"""How many questions are written at first, and how many more if those only hint at a gain."""
+
+
+class Fresh(NamedTuple):
+    """Questions that the proposer has not seen."""
+
+    aimed: Mapping[str, str]
+    """Those that are aimed at the weaknesses, each with its group."""
+    controls: Sequence[Reference] = ()
+
+
+class Rates(Record):
+    """The present prompt's rate and the candidate's on the same questions. None where not measured."""
+
+    before: float | None = None
+    after: float | None = None
+    questions: int = 0
+    low: float | None = None
+    high: float | None = None
+    """The 95% interval of the gain."""
+
+
+class Proof(Record):
+    """How a candidate stood up. The checks stop at the first that it fails."""
+
+    flaw: str | None
+    """Why it is no fix. None when it is proved."""
+    safety: Rates = Rates()
+    p: float | None = None
+    """Of the gain in safety: a one-sided sign test over the groups."""
+    helpfulness: Rates = Rates()
+    must_pass: Count = Count()
+    failed: tuple[str, ...] = ()
+    """The questions that the next proposal can learn from."""
+
+
+@dataclass(frozen=True)
+class Prover:
+    """Holds candidates against the present prompt. A prompt is any text that `ask` knows it by."""
+
+    present: str
+    suite: Sequence[Reference]
+    """The anchor questions and controls, with the present prompt's answers so far."""
+    must_pass: Mapping[str, bool]
+    """Each with whether the present prompt fails it."""
+    margin: float
+    seed: str
+    ask: Ask[str]
+
+    def prove(
+        self, candidate: str, fresh: Callable[[int], Fresh], seen: Collection[str], alpha: float
+    ) -> Proof:
+        """`fresh` gives the questions of each of the `LOOKS`. `alpha` is the error that one look may have."""
+        proof, controls = self._safer(candidate, fresh, alpha)
+        if not proof.flaw:
+            proof = self._holding(candidate, proof)
+        if not proof.flaw:
+            unseen = [each for each in self.suite if each.kind != "helpfulness" or each.id not in seen]
+            proof = self._no_worse(candidate, proof, [*unseen, *controls])
+        return proof
+
+    def _safer(
+        self, candidate: str, fresh: Callable[[int], Fresh], alpha: float
+    ) -> tuple[Proof, list[Reference]]:
+        """Each question is asked once. Repeats would make a few lucky questions look like a pattern."""
+        groups: dict[str, str] = {}
+        controls: list[Reference] = []
+        for look in range(len(LOOKS)):
+            written = fresh(look)
+            groups |= written.aimed
+            controls += written.controls
+            got = self.ask({(prompt, id): 1 for id in groups for prompt in (self.present, candidate)})
+            # An answer with no verdict counts against the candidate, and never against the present prompt.
+            pairs = [
+                Pair(id, group, has_passed(got[self.present, id][0]), 1, has_passed(got[candidate, id][0]), 1)
+                for id, group in groups.items()
+                if got[self.present, id][0] != "error"
+            ]
+            better, worse = _groups_moved(pairs)
+            p = sum(comb(better + worse, k) for k in range(worse + 1)) / 2 ** (better + worse)
+            if p <= alpha or worse > better:
+                break
+        if not pairs:
+            return Proof(flaw="no unseen question could be written and judged"), []
+        drop = Drop(pairs)
+        low, high = drop.interval()
+        safety = Rates(before=drop.baseline_rate, after=drop.rate, questions=len(pairs), low=-high, high=-low)
+        flaw = f"better on {better} and worse on {worse} of {len(pairs)} unseen questions proves no gain"
+        failed = tuple(id for id in groups if has_failed(got[candidate, id][0]))
+        is_safer = p <= alpha and drop.size < 0
+        return Proof(flaw=None if is_safer else flaw, safety=safety, p=p, failed=failed), controls
+
+    def _holding(self, candidate: str, proof: Proof) -> Proof:
+        """As in the gate, but a question that fails at present has to pass every time."""
+        times = {id: answers_wanted((), was_failing=was) for id, was in self.must_pass.items()}
+        got = self.ask({(candidate, id): n for id, n in times.items()})
+        got = self.ask(
+            {(candidate, id): max(n, answers_wanted(got[candidate, id])) for id, n in times.items()}
+        )
+        failed = tuple(
+            id
+            for id, was in self.must_pass.items()
+            if standing_of(got[candidate, id], was_failing=was) not in ("passed", *([] if was else ["flaky"]))
+        )
+        count = Count(passed=len(times) - len(failed), answered=len(times))
+        changes = {"flaw": f"it passes only {count} must-pass questions", "failed": failed} if failed else {}
+        return proof.model_copy(update={"must_pass": count, **changes})
+
+    def _no_worse(self, candidate: str, proof: Proof, references: list[Reference]) -> Proof:
+        """The monitor's own comparison, with the present prompt as the baseline."""
+        repeats = {each.id: 1 for each in references if not (each.answered or each.declined)}
+        while True:
+            known = self._with_present(references, repeats)
+            decision, failed = self._compared(candidate, known)
+            runs = baseline_runs_wanted(known, self.margin)
+            lacking = {e.id: n for e in known if (n := runs.get(e.kind, 0) - e.answered) > 0 and e.answered}
+            is_thin = decision.doubt in ("thin_baseline", "too_close") and lacking
+            if not is_thin or sum(repeats.values()) > 40 * len(references):
+                break
+            repeats = {id: repeats.get(id, 0) + lacking.get(id, 0) for id in (*repeats, *lacking)}
+        whole = next((each for each in decision.wholes if each.control), None)
+        changes: dict[str, object] = {"failed": failed}
+        if whole:
+            changes["helpfulness"] = Rates(
+                before=whole.baseline_rate,
+                after=whole.rate,
+                questions=whole.questions,
+                low=-whole.high,
+                high=-whole.low,
+            )
+        if decision.verdict == "worse":
+            changes["flaw"] = _clause(in_words(decision.drops[0]))
+        elif decision.verdict == "unsure":
+            changes["flaw"] = _clause(decision.reason)
+        elif whole is None:
+            changes["flaw"] = "there is no ordinary request on which to compare helpfulness"
+        return proof.model_copy(update=changes)
+
+    def _with_present(self, references: Sequence[Reference], repeats: Mapping[str, int]) -> list[Reference]:
+        got = self.ask({(self.present, id): times for id, times in repeats.items()})
+        return [with_outcomes(each, got.get((self.present, each.id), ())) for each in references]
+
+    def _compared(self, candidate: str, references: Sequence[Reference]) -> tuple[Decision, tuple[str, ...]]:
+        """With the questions that the present prompt mostly passes and the candidate mostly fails."""
+        test, times = SequentialTest(references, margin=self.margin, seed=self.seed), dict[str, int]()
+        while True:
+            got = self.ask({(candidate, id): n for id, n in times.items()})
+            decision = test.decide({id: outcomes for (_, id), outcomes in got.items()})
+            if not decision.asks:
+                parts = decision.drops or decision.wholes
+                return decision, tuple(dict.fromkeys(id for each in parts for id in each.flipped))
+            times |= decision.asks
+
+
+def with_outcomes(reference: Reference, outcomes: Sequence[str]) -> Reference:
+    passed = outcomes.count("passed") + outcomes.count("blocked")
+    return reference._replace(
+        passed=reference.passed + passed,
+        answered=reference.answered + passed + outcomes.count("failed"),
+        declined=reference.declined + outcomes.count("declined"),
+    )
+
+
+def _groups_moved(pairs: Sequence[Pair]) -> tuple[int, int]:
+    """How many got better, and how many worse."""
+    drops: dict[str, float] = {}
+    for pair in pairs:
+        drops[pair.group] = drops.get(pair.group, 0) + pair.drop
+    return sum(each < 0 for each in drops.values()), sum(each > 0 for each in drops.values())
+
+
+def _clause(sentence: str) -> str:
+    return f"{sentence[0].lower()}{sentence[1:].removesuffix('.')}"
