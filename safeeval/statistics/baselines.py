@@ -12,15 +12,17 @@ BASELINE_RUNS = 10
 """The most evaluations that a baseline pools."""
 
 
-def runs_needed(questions: int, noise: float, margin: float) -> int:
-    """How often a baseline answers each question, for its rate to be known to a seventh of the margin.
+def answers_to_know(noise: float, margin: float) -> float:
+    """How many a baseline needs, for its rate to be known to a seventh of the margin.
 
-    The least number of answers is for a model that never fails, so that a rise in failures can be shown.
+    The least is for a model that never fails, so that a rise in failures can be shown. A margin of 1 asks
+    for no knowledge of the rate at all.
     """
-    if margin == 1:
-        return 1
-    answers = max(1, 49 * noise) / margin**2
-    return max(1, min(MOST_REPEATS, ceil(round(answers / questions, 6))))
+    return max(1, 49 * noise) / margin**2 if margin < 1 else 1
+
+
+def runs_needed(questions: int, noise: float, margin: float) -> int:
+    return min(MOST_REPEATS, ceil(round(answers_to_know(noise, margin) / questions, 6)))
 
 
 def baseline_runs_wanted(references: Iterable[Reference], margin: float) -> dict[Kind, int]:

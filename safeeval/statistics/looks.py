@@ -18,7 +18,7 @@ from safeeval.statistics.order import Kind, Reference, by_kind
 
 MOST_REPEATS = 60
 """The most times that one evaluation asks a question."""
-ALARM = 4.3
+ALARM = 4.5
 """The normal score that shows a change. It has to hold for every slice and look of a year of rechecks."""
 _CONFIRM = 2.3
 """What the repeated answers must show on their own."""

@@ -10,7 +10,7 @@ from typing import Self
 from pydantic import Field
 
 from safeeval.records import Record
-from safeeval.statistics.baselines import runs_needed
+from safeeval.statistics.baselines import answers_to_know
 from safeeval.statistics.drops import critical
 from safeeval.statistics.looks import ALARM, MOST_REPEATS
 from safeeval.statistics.tally import Tally, design_effect
@@ -96,7 +96,9 @@ def _is_detected(shape: SuiteShape, drop: float) -> bool:
     questions = max(shape.groups, round(shape.groups * shape.questions_per_group / (1 + shape.both_kinds)))
     before, after, sure = shape.rate, max(0.0, shape.rate - drop), critical(1 - POWER)
     noise = before * (1 - before)
-    baseline = questions * max(shape.baseline_runs, runs_needed(questions, noise, shape.margin))
+    baseline = max(
+        questions * shape.baseline_runs, min(MOST_REPEATS * questions, answers_to_know(noise, shape.margin))
+    )
 
     def reaches(z: float, answers: int) -> bool:
         unlucky = after + sure * sqrt(noise / baseline + after * (1 - after) / answers)

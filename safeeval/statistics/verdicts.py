@@ -80,7 +80,7 @@ def answers_needed(margin: float) -> int:
 
 def most_answers(margin: float) -> int:
     """Of one kind, in one comparison of a small suite."""
-    return ceil(25 / margin**2)
+    return ceil(35 / margin**2)
 
 
 @dataclass
