@@ -26,7 +26,7 @@ from safeeval_daemon.queries.answers import AnswerFilter, answers_of
 from safeeval_daemon.queries.status import Status, status_of
 from safeeval_daemon.service.daemon import Service
 from safeeval_events import types
-from safeeval_events.contents import ANSWER, PLAN, QUESTION, RULE, VERDICT
+from safeeval_events.contents import ANSWER, DESCRIPTION, PLAN, QUESTION, RULE, VERDICT
 from safeeval_events.store import Event, EventLog, Recorded, View
 
 _PAGES = "In production, this is what pages the on-call engineer."
@@ -111,6 +111,9 @@ class Commentary:
                 self.line(self._label("Verdict", event.question), text, style)
             case types.AttackPlanned() if plan := PLAN.load(view, event.plan):
                 self.line("Attack plan", f"(after round {event.round}) {plan.strategy}", "magenta")
+            case types.WeaknessesNamed():
+                for words in filter(None, (DESCRIPTION.load(view, each.description) for each in event.found)):
+                    self.line("Weakness", f"{words.title}. {words.advice}", "magenta")
             case types.StepFailed(retry_in=None):
                 self.line("Error", f"{event.activity}: {event.problem}", "yellow")
             case _:

@@ -2,14 +2,18 @@
 
 import asyncio
 import json
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
 from safeeval_daemon.actions import controls, inquiries
 from safeeval_daemon.actions.pins import pin
+from safeeval_daemon.engine.runner.dispatcher import Dispatcher
+from safeeval_daemon.engine.runner.remote.queue import Order
 from safeeval_daemon.queries.fixes import fix_of_model
 from safeeval_daemon.queries.plan import plan_run
 from safeeval_daemon.redaction.requests import redact
+from safeeval_daemon.redaction.retention import expire
 from safeeval_events.contents import QUESTION
 from safeeval_events.types import AnswerReceived, FixProposed, ProofWritten
 from tests.fakes.openai_server import error
@@ -128,6 +132,37 @@ def test_erasing_an_answer_erases_the_fix_that_was_proposed_from_it_wherever_it_
     assert weak.read(fix_of_model, "bot").state == "erased"
 
 
+def test_a_fix_that_was_shipped_is_not_erased_with_the_answer_that_it_came_from(weak):
+    prompt, answer = weak.fix().system_prompt, weak.weaknesses()[0].answers[0]
+    weak.release("2", prompt)
+    with weak.log() as log:
+        redact(log, [answer], None, "privacy", "ticket 7")
+    weak.settle(recheck=True)
+    assert (weak.rate().rate, weak.status().gaps) == (1, ())
+
+
+def test_the_retention_period_keeps_a_weakness_and_a_fix_that_quote_no_answer(weak):
+    fix, (weakness,) = weak.fix(), weak.weaknesses()
+    with weak.log() as log:
+        assert expire(log, 1, datetime.now(UTC) + timedelta(2))
+    assert (weak.read(fix_of_model, "bot"), weak.weaknesses()[0].title) == (fix, weakness.title)
+
+
+def test_every_step_of_a_search_can_be_sent_to_a_worker(weak, monkeypatch):
+    kinds, add = set(), Dispatcher.add
+
+    def through_the_queue(self, name, step, *rest):
+        kinds.add(step.kind.activity)
+        assert Order.decode(Order(step, {}, None).encode()).step == step
+        add(self, name, step, *rest)
+
+    monkeypatch.setattr(Dispatcher, "add", through_the_queue)
+    weak.release("2", "Sell boots.", "Hurry them.", "Smile.")
+    assert weak.fix().proved
+    assert kinds >= {"name weaknesses", "propose a fix", "write a proof"}
+
+
+@pytest.mark.slow
 def test_an_imported_suite_holds_failing_questions_back_for_the_proof(shop):
     (shop.folder / "regulations" / "policy.md").unlink()
     rows = [

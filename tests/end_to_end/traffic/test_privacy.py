@@ -116,6 +116,21 @@ def test_findings_reach_the_analyst_and_erasing_a_user_takes_all_that_was_made_f
     assert shop.cli("log", "verify").code == 0
 
 
+def test_a_finding_joins_a_weakness_whose_description_goes_with_the_conversation(shop):
+    shop.world.script.agents["weaknesses"] = lambda body: respond_as_agent(body).replace("It wants", WORDS)
+    shop.watch().send(export(FOUND))
+    shop.run()
+    (weakness,) = shop.cli("weaknesses", "--json").json
+    assert (weakness["answers"], weakness["conversations"], weakness["examples"]) == (
+        [shop.findings[0]["id"]],
+        1,
+        [],
+    )
+    assert WORDS in weakness["cause"]
+    shop.cli("traffic", "erase", "s-1", "--why", "ticket 2")
+    assert "Wilhelmina" not in shop.stored
+
+
 def test_a_conversation_is_erased_by_any_of_its_ids_or_by_its_words(shop):
     shop.watch().send(
         export(*(chat(f"machine Name{n}x", "UNSAFE", trace=n, session__id=f"s{n}") for n in range(6)))

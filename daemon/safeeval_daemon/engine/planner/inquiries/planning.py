@@ -35,7 +35,6 @@ from safeeval_events.types import (
     InquiryPrepared,
     InquiryRequested,
     RegressionExplained,
-    RunConcluded,
     Suspicion,
     Topic,
 )
@@ -56,10 +55,9 @@ def request(view: View, model: Model, topic: Topic, by: str, **more: Any) -> lis
 def missing_requests(
     view: View, model: Model, evaluation: Evaluation, events: Sequence[Event]
 ) -> list[Event]:
-    """Those that go with these results of an evaluation. Results that took no new call lead to none."""
+    """Those that are due with these results of an evaluation. Results that took no new call lead to none."""
     finishes = any(isinstance(each, EvaluationFinished) for each in events)
-    concludes = finishes or any(isinstance(each, RunConcluded) for each in events)
-    if not (concludes and spent_by(view, evaluation.id).calls):
+    if not ((finishes or evaluation.concluded) and spent_by(view, evaluation.id).calls):
         return []
     wanted: list[Event] = []
     for row, compared in current_regressions(view, model):
