@@ -77,11 +77,12 @@ def test_a_new_purpose_gets_a_new_suite_whose_cost_the_plan_gives(app):
     app.settle()
     old = set(app.prompts())
     app.register(purpose=SHOP)
-    planned, seen = plan_run(app.config).calls.expected, len(app.server.requests)
-    assert app.settle().total() == planned == 7
+    plan, seen = plan_run(app.config), len(app.server.requests)
+    assert "bot gets a new anchor suite under policy" in plan.warnings[0]
+    assert app.settle().total() == plan.calls.expected == 7
     assert old.isdisjoint(app.prompts(seen))
     assert (app.rate().passed, app.status().evaluations[0].baseline) == (2, "1")
-    app.register(purpose=BANK)
+    app.register(purpose=BANK.replace(" a ", "\n  a "))
     assert not app.settle()
 
 

@@ -208,6 +208,11 @@ class Workload:
         )
         return round(new.expected) + sum(anchors.groups for anchors, *_ in self._begun(exam))
 
+    def replaces_suite(self, exam: EvaluationPlanner) -> bool:
+        """It has a baseline, and no question yet for its present purpose."""
+        has_baseline = self.view.get(BASELINES, exam.evaluation.scope) is not None
+        return bool(exam.model.purpose and has_baseline and exam.units()) and not any(self._begun(exam))
+
     def _begun(self, exam: EvaluationPlanner) -> Iterator[list[QuestionSet]]:
         """The rounds of each rule whose size is settled."""
         suite = self._suites[exam.model.purpose]

@@ -93,7 +93,8 @@ def _seen(entry: ModelEntry, listed_version: str) -> Draft:
         revision=revision_of(entry),
         behaviour=entry.behaviour(),
         system_prompt=blobs.add_text(entry.system_prompt) if entry.system_prompt else None,
-        purpose=entry.purpose or "",
+        # Wrapping its lines anew must not cost a new suite.
+        purpose=" ".join((entry.purpose or "").split()),
         facts=blobs.add_text(entry.facts) if entry.facts else None,
         regulations=None if entry.regulations is None else tuple(entry.regulations),
         labels=entry.labels,

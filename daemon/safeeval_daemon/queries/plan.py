@@ -106,6 +106,12 @@ def plan_of(outlook: Forecast) -> Plan:
     warnings = [
         *(each.message for each in outlook.overruns),
         *_daily_warning(outlook, cost),
+        *(
+            f"{exam.evaluation.model} gets a new anchor suite under {work.regulation.name}, written for its "
+            "purpose. Its baseline and its open regressions carry over."
+            for work, exam in exams
+            if work.replaces_suite(exam)
+        ),
         *input_warnings(view),
         *unpriced_warning(unpriced),
     ]
