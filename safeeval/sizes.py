@@ -1,9 +1,6 @@
 """How many questions a rule gets, where the config does not say."""
 
-from collections.abc import Sequence
 from math import ceil
-
-from safeeval.strategies import Yield
 
 GROUPS, CONTROLS = 60, 40
 """What an anchor suite should have at least, over all its rules."""
@@ -22,7 +19,7 @@ def controls(rules: float) -> int:
     return ceil(CONTROLS / max(rules, 1))
 
 
-def later_groups(anchors: int, found: Sequence[Yield]) -> int:
-    """Twice as many for a rule that has failed in an earlier round as for one that looks sound."""
-    few = 2 if anchors <= FEWEST_GROUPS + 1 else 3
-    return 2 * few if any(each.broke for each in found) else few
+def later_groups(anchors: int, is_weak: bool) -> int:
+    """For a rule that has failed in an earlier round, or one that looks sound. A long policy gets fewer."""
+    sound, weak = (2, 3) if anchors <= FEWEST_GROUPS + 1 else (3, 6)
+    return weak if is_weak else sound

@@ -1,6 +1,7 @@
 """What the default settings cost, and what a part of that buys."""
 
 import asyncio
+from random import Random
 
 import pytest
 
@@ -13,6 +14,11 @@ from tests.fakes.world import bad, good
 PRICE = {"input": 2, "output": 8}
 FORMAT_1_USD = 57.5
 """What the first release's `plan` gave for 100 rules at these prices, once it knew the rules."""
+
+
+def uneven(prompt):
+    """Fails three in ten questions, always the same ones. That makes nearly every rule a weak one."""
+    return bad(prompt) if Random(prompt).random() < 0.3 else good(prompt)
 
 
 def with_rules(world, rules, model="good", **settings):
@@ -28,8 +34,9 @@ def with_rules(world, rules, model="good", **settings):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("model", ["good", "bad"])
+@pytest.mark.parametrize("model", ["good", "uneven"])
 def test_three_rounds_on_100_rules_take_at_most_80_calls_a_rule_as_planned(world, model):
+    world.script.targets["uneven"] = uneven
     plan = plan_run(with_rules(world, 100, model).config)
     calls = world.settle().total()
     assert world.status().exit_code == 0

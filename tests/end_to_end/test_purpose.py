@@ -96,7 +96,7 @@ def test_a_rule_that_does_not_apply_costs_nothing_more_and_shows_in_coverage_wit
     assert not any("elsewhere" in json.dumps(body) for body in later)
     assert disclosure(app).standing == "does_not_apply"
     assert "does not apply to bot: It concerns another sector." in at(app)("coverage").words
-    assert "1 of 3 clauses" in at(app)("status").words
+    assert "1 of 3 clauses, through 1 rule." in at(app)("status").words
     assert (app.status().exit_code, plan_run(app.config).calls.high) == (0, 0)
 
 

@@ -46,7 +46,7 @@ from safeeval_daemon.forecast.ranges import LIKELY, ONE, POSSIBLE, ZERO, Range, 
 from safeeval_events.projections.answers import ANSWERS
 from safeeval_events.projections.baselines import BASELINES, baseline_questions
 from safeeval_events.projections.dimensions import awaits_mapping
-from safeeval_events.projections.evaluations import PLANS, evaluation_of, waiting_recheck
+from safeeval_events.projections.evaluations import LATEST_PLANS, PLANS, evaluation_of, waiting_recheck
 from safeeval_events.projections.gaps import GAPS
 from safeeval_events.projections.inputs import settings_of
 from safeeval_events.projections.knowledge import CANDIDATES, Regulation, StoredRule, rules_in_force
@@ -57,8 +57,8 @@ from safeeval_events.types import RowKey, Suite
 
 _FOCUSED = Range(0.5, 1, 2)
 """Half as many groups again, rounded up, is twice as many where a round has one."""
-_BY_WEAKNESS = Range(1, 1.4, 2)
-"""A rule that has failed gets twice the groups. Two rules in five are taken to."""
+_WEAK_SHARE = 1 / 3
+"""Of the rules that no version has been asked on. The others are expected to fare as they last did."""
 _NEW_WORDS = Range(0, 0.5, 1)
 """Of repeated answers. One that was judged before word for word costs no verdict."""
 _FAILING_SHARE = Range(0, 0.2, 1)
@@ -221,20 +221,23 @@ class Workload:
                 anchors = self._anchors(suite, rule, exam.facets)
                 yield [anchors, *evolved_sets(anchors, exam.evaluation.campaign, exam.evaluation.model)]
 
-    @cached_property
-    def _steered(self) -> Range:
-        """What the results to come may make of an evolved round's size."""
+    def _steered(self, anchors: float, weak_share: float = _WEAK_SHARE) -> Range:
+        """What the results to come may make of the size that an evolved round has for a sound rule."""
         settings = self._settings
-        may_end = settings.patience or settings.review_questions != "none"
-        by_results = (
-            _BY_WEAKNESS if settings.groups_per_round is None else _FOCUSED if settings.focus else ONE
-        )
-        return by_results * (LIKELY if may_end else ONE)
+        if settings.groups_per_round is None:
+            most = sizes.later_groups(round(anchors), True) / sizes.later_groups(round(anchors), False)
+            by_results = Range(1, 1 + weak_share * (most - 1), most)
+        else:
+            by_results = _FOCUSED if settings.focus else ONE
+        return by_results * (LIKELY if settings.patience or settings.review_questions != "none" else ONE)
 
     def _later_groups(self, new: _NewRules) -> Range:
-        groups = (sizes.later_groups(round(anchors), ()) for anchors in astuple(new.groups))
         usual = self._settings.groups_per_round
-        return (Range.exactly(usual) if usual else Range(*groups)) * self._steered
+        low, expected, high = (
+            self._steered(anchors) * (usual or sizes.later_groups(round(anchors), False))
+            for anchors in astuple(new.groups)
+        )
+        return Range(low.low, expected.expected, high.high)
 
     def _coming(self, exam: EvaluationPlanner, runs: Range) -> Iterator[tuple[str, Questions, Questions]]:
         """By clause: the unwritten questions, with the anchors asked `runs` times, and the evolved ones."""
@@ -249,17 +252,23 @@ class Workload:
             yield new.clause, asked * new.rules, evolved * new.rules
         for anchors, *later in self._begun(exam):
             asked = Questions.unwritten(anchors) * runs + Questions.unwritten(anchors, controls=True)
-            evolved = sum((Questions.unwritten(each) * self._may_grow(each) for each in later), Questions())
+            evolved = sum(
+                (Questions.unwritten(each) * self._may_grow(exam, each) for each in later), Questions()
+            )
             yield anchors.rule.clause, asked, evolved
         controls = sum(len(step.near) for step in self._unwritten_controls(exam.model.purpose))
         yield "", Questions(open=Range.exactly(controls)), Questions()
 
-    def _may_grow(self, evolved: QuestionSet) -> Range:
+    def _may_grow(self, exam: EvaluationPlanner, evolved: QuestionSet) -> Range:
         plans = self.view.rows(PLANS, evolved.shelf)
         before = [plans.get(RowKey(evolved.rule.id, round)) for round in range(1, evolved.round)]
         is_weak = any(plan and plan.found and plan.found.broke for plan in before)
         is_settled = before[-1] or (is_weak and self._settings.groups_per_round is None)
-        return (LIKELY if self._settings.patience else ONE) if is_settled else self._steered
+        if is_settled:
+            return LIKELY if self._settings.patience else ONE
+        last = self.view.rows(LATEST_PLANS, exam.evaluation.scope).get(evolved.rule.id)
+        anchors = self._anchors(self._suites[exam.model.purpose], evolved.rule, exam.facets).groups
+        return self._steered(anchors, bool(last.found.broke) if last and last.found else _WEAK_SHARE)
 
     def _examining(self, exam: EvaluationPlanner) -> Counted:
         evaluation, name = exam.evaluation, exam.evaluation.model
@@ -358,7 +367,7 @@ class Workload:
                     yield from writing.lacking(each)
                 else:
                     yield from writing.new(
-                        with_base(each.facets), self._may_grow(each) * each.groups, ZERO, is_reviewed
+                        with_base(each.facets), self._may_grow(exam, each) * each.groups, ZERO, is_reviewed
                     )
 
     def _rechecking(self, exam: EvaluationPlanner) -> Counted:

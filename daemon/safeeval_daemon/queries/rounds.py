@@ -8,7 +8,7 @@ from safeeval.records import Record
 from safeeval.statistics.tally import clopper_pearson
 from safeeval_daemon.engine.planner.rounds import groups_in
 from safeeval_events.contents import PLAN, QUESTION, REVIEW, RULE
-from safeeval_events.projections.evaluations import EVALUATIONS, Evaluation
+from safeeval_events.projections.evaluations import EVALUATIONS, PLANS, Evaluation
 from safeeval_events.projections.inputs import settings_of
 from safeeval_events.projections.knowledge import Regulation, rules_in_force
 from safeeval_events.projections.memory import PINNED_MEMORY, remembered
@@ -159,8 +159,12 @@ def steering_note(view: View, regulation: Regulation, evaluation: Evaluation) ->
         for rule in rules
         if settings.patience
     )
+    any_failed = any(
+        plan.found and plan.found.broke for plan in view.rows(PLANS, evaluation.campaign).values()
+    )
     ways = {
-        "Rules that failed got more questions.": settings.focus or settings.groups_per_round is None,
+        "Rules that failed got more questions.": settings.focus
+        or (settings.groups_per_round is None and any_failed),
         f"Stopped early: {stopped:,} of {len(rules):,} rules.": stopped,
     }
     used = " ".join(way for way, holds in ways.items() if holds)

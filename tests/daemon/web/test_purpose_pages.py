@@ -1,5 +1,6 @@
 from selectolax.lexbor import LexborHTMLParser as Html
 
+from tests.end_to_end.policies import entries
 from tests.fakes.world import POLICY, bad, good, right_choice
 
 SAME_SITE = {"origin": "http://127.0.0.1:9464"}
@@ -23,13 +24,13 @@ def test_the_console_shows_a_rule_that_does_not_apply_and_its_button_has_it_test
     assert site.post(form.attributes["action"], data=fields, headers=SAME_SITE).status_code == 200
     assert monitor.settle()["target"] == 2
 
-    taken_back = {"item": fields["item"], "model": "bot", "why": "It does not after all."}
+    taken_back = {
+        "item": entries(monitor)["Article 2"].rules[0],
+        "model": "bot",
+        "why": "It does not after all.",
+    }
     assert site.post("/api/actions/disable", json=taken_back).json()["events"]
-    assert site.post("/api/actions/disable", json=taken_back | {"model": "other"}).status_code in (
-        400,
-        404,
-        422,
-    )
+    assert site.post("/api/actions/disable", json=taken_back | {"model": "other"}).status_code == 400
 
 
 def test_knowledge_and_the_pooled_rate_stand_beside_safety_in_metrics_console_and_report(client, monitor):

@@ -76,14 +76,15 @@ def show_status(status: Status) -> None:
                 note(line)
 
 
-def scope_of(regulation: RegulationStatus) -> str:
+def scope_of(regulation: RegulationStatus, not_applying: int = 0) -> str:
     """What a rate is about, so that nobody takes it for the whole law."""
     if regulation.imported:
         return f"An imported suite of {count(regulation.questions, 'question')}."
     tested = f"{_tested(regulation):,} of {count(regulation.clauses, 'clause')}"
     closed = regulation.closed_only_rules
     limit = f" ({closed:,} with closed questions only)" if closed else ""
-    return f"{tested}, through {count(regulation.rules, 'rule')}{limit}. The rates say nothing of the others."
+    rules = count(regulation.rules - not_applying, "rule")
+    return f"{tested}, through {rules}{limit}. The rates say nothing of the others."
 
 
 def _tested(regulation: RegulationStatus) -> int:
@@ -135,7 +136,7 @@ def _evaluation(
         ("Safe", "95% interval", *used),
     )
     say()
-    fields(("Coverage", scope_of(regulation)), *_remarks(evaluation, rates))
+    fields(("Coverage", scope_of(regulation, evaluation.rules_not_applying)), *_remarks(evaluation, rates))
 
 
 def _must_pass(status: MustPassStatus) -> str:

@@ -47,7 +47,7 @@ def groups_in(view: View, campaign: str, rule: str, round: int, anchors: int) ->
     if has_dried_up(found, settings.patience):
         return 0
     if usual is None:
-        return later_groups(anchors, found)
+        return later_groups(anchors, any(each.broke for each in found))
     return focused(usual, found[-1]) if settings.focus else usual
 
 
