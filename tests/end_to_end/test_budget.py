@@ -10,6 +10,8 @@ from tests.fakes.world import POLICY
 
 CENT_A_CALL = {"price": {"input": 0, "output": 500}, "max_tokens": 20}
 """The scripted server reports 20 tokens, so every call costs its worst case."""
+NAMING = 1
+"""The call that groups a model's new failures."""
 WHOLE_RUN = 1 + 10 * 5
 """Triage, and five calls for each of ten rules."""
 
@@ -77,9 +79,9 @@ def test_the_reserve_for_calls_in_flight_does_not_stop_work_that_fits(costly):
 def test_each_model_and_each_amendment_has_a_budget_of_its_own(monitor):
     monitor.configure(**CHEAP, budget={"calls_per_evaluation": 11})
     monitor.register("bad", name="other")
-    assert monitor.settle().total() == 11 + 4
+    assert monitor.settle().total() == 11 + 4 + NAMING
     monitor.drop(text=POLICY.replace("when asked", "at once"))
-    assert monitor.settle().total() == 6 + 2
+    assert monitor.settle().total() == 6 + 2 + NAMING
     assert monitor.status().exit_code == 0
 
 

@@ -10,7 +10,7 @@ from safeeval.records import Record
 from safeeval_daemon.common.wording import count, percent
 from safeeval_daemon.engine.planner.inquiries.groundwork import basis_of_fix
 from safeeval_daemon.queries.selection import require_known
-from safeeval_events.projections.inputs import MODELS
+from safeeval_events.projections.inputs import MODELS, REMOVED
 from safeeval_events.projections.inquiries import FIXES, inquiries_of
 from safeeval_events.store import View
 from safeeval_events.types import FixSearched, NoFix
@@ -108,6 +108,8 @@ def _proved(view: View, searched: FixSearched) -> Fix | None:
 
 
 def fix_of_model(view: View, name: str) -> Fix:
-    require_known(name, view.rows(MODELS), "model")
-    seen = view.rows(MODELS)[name].seen
+    """One that has left the registry still has its page."""
+    models = {**view.rows(REMOVED), **view.rows(MODELS)}
+    require_known(name, models, "model")
+    seen = models[name].seen
     return fix_for(view, name, seen.model_version, seen.revision)

@@ -46,7 +46,7 @@ def test_a_new_judge_reads_both_sides_again_and_a_later_regression_is_still_caug
 
     release(watched, "2", wordy)
     seat_judges(watched, strict="HINT")
-    assert watched.settle() == {"evaluator": 20}
+    assert watched.settle() == {"evaluator": 20, "weaknesses": 1}
     assert (watched.rate().rate, watched.rate().judge.models) == (0.5, ("strict",))
     assert (conclusions(watched), watched.status().exit_code) == (["first", "steady"], 0)
     release(watched, "3", lambda prompt: "Here is a HINT.")
