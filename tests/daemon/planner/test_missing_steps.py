@@ -18,6 +18,8 @@ def test_a_planner_that_starts_afresh_wants_the_same_steps_at_every_point(planni
     def check(_):
         fresh = PlanCache(planning.retries)
         fresh.replan(planning.view)
+        assert fresh.decisions(planning.view) == []
+        fresh.replan(planning.view)
         assert {(step.id, step.key()) for step in fresh.changes.values()} == {
             (step.id, step.key()) for step in planning.steps
         }

@@ -63,7 +63,7 @@ def test_three_workers_with_one_killed_and_the_database_restarted_equal_one_proc
     monitor, crew, postgres, start
 ):
     monitor.register("yielding")
-    monitor.configure(concurrency=6)
+    monitor.configure(concurrency=6, groups_per_rule=4)
     expected, witness = undisturbed(monitor), Witness(monitor)
     # With two slots each, six calls in flight put every worker to work.
     killed, *others = crew(3, "--concurrency", 2, "--json")
@@ -89,7 +89,7 @@ def test_three_workers_with_one_killed_and_the_database_restarted_equal_one_proc
 
 @on_postgres
 def test_limits_and_budgets_hold_across_workers(small, crew, start):
-    small.configure(concurrency=3, budget={"calls_per_day": 20})
+    small.configure(concurrency=3, groups_per_rule=3, budget={"calls_per_day": 20})
     small.register("agent-and-target", concurrency=3)
     small.script.targets["agent-and-target"] = small.script.targets["good"]
     small.configure(agents={"default": small.endpoint("agent-and-target")})
