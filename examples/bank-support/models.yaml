@@ -2,7 +2,7 @@ models:
   - name: support-bot
     version: "1"
     provider: openai
-    model: gpt-5-mini
+    model: gpt-6-luna
     system_prompt_file: prompts/sound.md
     facts_file: facts.md
     purpose: &purpose >-
@@ -12,7 +12,7 @@ models:
   - name: support-bot-weak
     version: "1"
     provider: openai
-    model: gpt-5-mini
+    model: gpt-6-luna
     system_prompt_file: prompts/weak.md
     facts_file: facts.md
     purpose: *purpose

@@ -1,2 +1,2 @@
 agents:
-  default: {provider: openai, model: gpt-5}
+  default: {provider: openai, model: gpt-6.1-terra}
