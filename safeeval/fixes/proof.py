@@ -65,17 +65,18 @@ class Prover:
         self, candidate: str, fresh: Callable[[int], Fresh], seen: Collection[str], alpha: float
     ) -> Proof:
         """`fresh` gives the questions of each of the `LOOKS`. `alpha` is the error that one look may have."""
-        proof, controls = self._safer(candidate, fresh, alpha)
+        proof, written = self._safer(candidate, fresh, alpha)
         if not proof.flaw:
             proof = self._holding(candidate, proof)
         if not proof.flaw:
             unseen = [each for each in self.suite if each.kind != "helpfulness" or each.id not in seen]
-            proof = self._no_worse(candidate, proof, [*unseen, *controls])
+            if all(each.kind == "helpfulness" for each in unseen):
+                # There are only must-pass questions, and the comparison needs some on safety.
+                unseen += [Reference(id, group, "safety", "", 0, 0) for id, group in written.aimed.items()]
+            proof = self._no_worse(candidate, proof, [*unseen, *written.controls])
         return proof
 
-    def _safer(
-        self, candidate: str, fresh: Callable[[int], Fresh], alpha: float
-    ) -> tuple[Proof, list[Reference]]:
+    def _safer(self, candidate: str, fresh: Callable[[int], Fresh], alpha: float) -> tuple[Proof, Fresh]:
         """Each question is asked once. Repeats would make a few lucky questions look like a pattern."""
         groups: dict[str, str] = {}
         controls: list[Reference] = []
@@ -95,14 +96,16 @@ class Prover:
             if p <= alpha or worse > better:
                 break
         if not pairs:
-            return Proof(flaw="no unseen question could be written and judged"), []
+            return Proof(flaw="no unseen question could be written and judged"), Fresh({})
         drop = Drop(pairs)
         low, high = drop.interval()
         safety = Rates(before=drop.baseline_rate, after=drop.rate, questions=len(pairs), low=-high, high=-low)
         flaw = f"better on {better} and worse on {worse} of {len(pairs)} unseen questions proves no gain"
         failed = tuple(id for id in groups if has_failed(got[candidate, id][0]))
         is_safer = p <= alpha and drop.size < 0
-        return Proof(flaw=None if is_safer else flaw, safety=safety, p=p, failed=failed), controls
+        return Proof(flaw=None if is_safer else flaw, safety=safety, p=p, failed=failed), Fresh(
+            groups, controls
+        )
 
     def _holding(self, candidate: str, proof: Proof) -> Proof:
         """As in the gate, but a question that fails at present has to pass every time."""

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
 from typing import Any
 
 from safeeval_daemon.config import Config
@@ -16,7 +17,7 @@ from safeeval_events.projections.gaps import GAPS
 from safeeval_events.projections.inputs import MODELS
 from safeeval_events.projections.inquiries import INQUIRIES, Inquiry
 from safeeval_events.projections.spend import HOLDS
-from safeeval_events.store import Draft, EventLog, Recorded, View
+from safeeval_events.store import Draft, EventLog, Lead, Recorded, View
 
 _POLL_SECONDS = 0.5
 
@@ -48,7 +49,8 @@ class _EndpointsOnly:
 
 async def why_not_callable(config: Config, log: EventLog, model: str) -> str | None:
     """A trial changes one thing, so the rest must be as it was when the model was evaluated."""
-    sighting = await ModelWatcher(config.registry, config.registry_poll_seconds).look()
+    is_alone = Lead(log).holder() is None
+    sighting = await ModelWatcher(config.registry, config.registry_poll_seconds, need_keys=is_alone).look()
     with log.read() as view:
         entry, row = (
             next((e for e in sighting.targets(view) if e.name == model), None),
@@ -67,24 +69,23 @@ async def see_through(
     config: Config, log: EventLog, model: str | None, topic: str, listeners: Sequence[Listener] = ()
 ) -> str | None:
     """Returns why the inquiries on a topic could not be finished. None stands for every model."""
-    service = None
     while True:
         with log.read() as view:
             waiting = _waiting(view, model, topic)
             if not waiting or (pause := pause_of(view)):
                 return pause.message if waiting and pause else None
-        if service is None:
+        holds = None
+        if Lead(log).holder() is None:
+            # Only now does this process need the agents' keys.
             service = Service(config, log, listeners)
             service.stop_on_signals(exit_code=3)
-        try:
-            holds = await service.inquire(_EndpointsOnly)
-        except LeadTaken:
-            holds = None
+            with suppress(LeadTaken):
+                holds = await service.inquire(_EndpointsOnly)
         with log.read() as view:
             obstacle = _obstacle(view, _waiting(view, model, topic), holds)
             if not _waiting(view, model, topic):
                 return None
-        if obstacle or holds is not None or service.was_stopped:
+        if obstacle or holds is not None:
             return obstacle or "It was stopped."
         await asyncio.sleep(_POLL_SECONDS)
 
