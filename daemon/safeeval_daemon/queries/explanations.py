@@ -97,7 +97,8 @@ def explanation_of_model(view: View, name: str) -> Explanation:
         return Explanation(
             model=name, version=now.model_version, baseline=None, finding="untested", reason=reason
         )
-    words = {"finding": "no_regression", "reason": "No regression has been confirmed, so nothing is blamed."}
+    reason = "This version is the baseline" if before.id == now.id else "No regression has been confirmed"
+    words = {"finding": "no_regression", "reason": f"{reason}, so nothing is blamed."}
     return _between(view, name, before, now, None).model_copy(update=words)
 
 

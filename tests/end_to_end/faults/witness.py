@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 import shutil
 import tempfile
 from pathlib import Path
@@ -63,10 +64,10 @@ def is_finished(world):
 
 
 def results_of(world):
-    """What each step gave, without the order, the time or the receipts."""
+    """What each step gave, without the order, the time or the receipts. An inquiry's id tells the order."""
     works = (each.event for each in world.events() if isinstance(each.event, Work))
     return sorted(
-        type(event).__name__ + event.model_dump_json(exclude={"call"})
+        type(event).__name__ + re.sub(r"weaknesses-\d+", "inquiry", event.model_dump_json(exclude={"call"}))
         for event in works
         if not isinstance(event, StepFailed)
     )

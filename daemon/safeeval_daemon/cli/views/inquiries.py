@@ -35,7 +35,9 @@ def show_weakness(weakness: Weakness) -> None:
 
 def show_explanation(explanation: Explanation) -> None:
     for each in (explanation, *explanation.others):
-        against = f" against {baseline_name(each.baseline, each.version)}" if each.baseline else ""
+        against = (
+            f" against {baseline_name(each.baseline, each.version)}" if each.baseline and each.changes else ""
+        )
         about = f", regression {each.regression}" if each.regression else ""
         heading(f"{each.model}, version {each.version}{against}{about}: {count(len(each.changes), 'change')}")
         show_changes(each)

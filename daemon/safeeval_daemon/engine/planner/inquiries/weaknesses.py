@@ -102,7 +102,10 @@ def find_weaknesses(calls: InquiryCalls) -> WeaknessesFound:
 
 
 def _failures(judged: Iterable[Judged]) -> list[Judged]:
-    return [each for each in judged if each.failure]
+    """In an order that does not depend on which answer came first."""
+    return sorted(
+        (each for each in judged if each.failure), key=lambda each: (each.probe is not None, each.key)
+    )
 
 
 def _hash(failures: Iterable[Judged]) -> str:
