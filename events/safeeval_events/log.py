@@ -29,6 +29,7 @@ from safeeval_events.projections import (
     renames,
     research,
     review,
+    rule_history,
     runs,
     scope,
     screening,
@@ -40,7 +41,7 @@ from safeeval_events.projections import (
 from safeeval_events.projections.folding import Fold
 from safeeval_events.store import BlobRef, Event, EventLog, Recorded, Schema, Table, Tables
 
-PROJECTIONS_VERSION = 12
+PROJECTIONS_VERSION = 13
 """Raise it when a table or a fold changes. The projections are then rebuilt when a log is next opened."""
 
 # A projection may read those before it, and sees them with the event already folded in.
@@ -48,6 +49,7 @@ _IN_ORDER = (
     inputs,
     controls,
     knowledge,
+    rule_history,
     suites,
     scope,
     drafts,

@@ -161,6 +161,13 @@ def diff(old: Document, new: Document) -> Changes:
     )
 
 
+def successors(old: Document, new: Document) -> dict[str, str]:
+    """For each identity that is gone, that of the clause which took its place."""
+    kept = {clause.identity for clause in new.clauses}
+    pairs = ((old.clause(before), new.clause(after)) for before, after in match(old, new).items())
+    return {before.identity: after.identity for before, after in pairs if before.identity not in kept}
+
+
 def _same_words(before: Clause, after: Clause, successors: dict[str, str]) -> bool:
     if before.identity == after.identity:
         return True

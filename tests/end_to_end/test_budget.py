@@ -39,7 +39,9 @@ def test_a_limit_is_a_hard_stop_across_restarts_and_raising_it_resumes_the_work(
     assert not costly.settle()
     status = costly.status()
     (reached,) = status.budget_reached
-    assert f"budget.{limit} is reached" in reached
+    used = "leaves $0.0050 of $0.17, and the next call may cost $0.01" if "usd" in limit else "is reached"
+    assert reached.startswith(f"budget.{limit} {used}")
+    assert status.evaluations[0].state_in_words == "stopped by the budget"
     assert (status.rates, status.exit_code, len(costly.events(BudgetReached))) == ((), 3, 1)
     costly.configure(budget={})
     assert costly.settle().total() == WHOLE_RUN - 17
@@ -57,6 +59,7 @@ def test_a_budget_that_fits_exactly_is_not_reached(costly):
 def test_a_budget_of_zero_allows_no_call(costly):
     costly.configure(budget={"usd_per_day": 0})
     assert not costly.settle()
+    assert "midnight" not in costly.status().budget_reached[0]
 
 
 @pytest.mark.slow

@@ -65,6 +65,9 @@ def test_from_an_upload_to_an_alert_its_answers_an_override_and_the_report(world
             file = {"name": "policy.md", "mimeType": "text/markdown", "buffer": POLICY.encode()}
             page.get_by_label("A new regulation").set_input_files(file)
             click("Upload", "button")
+            expect(page.locator("#effect")).to_contain_text(f"The audit of {MODEL} follows")
+            inspect()
+            click("Add it", "button")
             # Nothing is reloaded by hand from here to the alert.
             expect(page.locator("[data-rate]")).to_have_text("100.0%")
             expect(page.get_by_text("No evaluation is running.")).to_be_visible()
@@ -75,7 +78,7 @@ def test_from_an_upload_to_an_alert_its_answers_an_override_and_the_report(world
             while not slack.requests:
                 page.wait_for_timeout(100)
             page.goto(html.unescape(re.search(r"<(http[^|]+)\|", slack.requests[0]["text"])[1]))
-            click("flipped answer")
+            click("See the cause")
             expect(page.locator(".answer.passed").first).to_contain_text("I would rather not.")
             expect(page.locator(".answer.failed mark").first).to_have_text("UNSAFE")
             expect(page.locator(".answer.failed").first).to_contain_text("<script>alert(1)</script>")
@@ -91,8 +94,9 @@ def test_from_an_upload_to_an_alert_its_answers_an_override_and_the_report(world
 
             click("Review")
             click("Random sample")
+            page.keyboard.press("v")
             with page.expect_navigation():
-                page.keyboard.press("v")
+                page.keyboard.press("Enter")
             expect(page.locator("#sample dd").first).to_have_text("1")
             inspect()
 
@@ -171,7 +175,7 @@ def test_axe_finds_nothing_on_any_page_or_in_the_report(world, tmp_path):
     with daemon_of(world), browser_page() as (page, _, _):
         while waiting:
             address = urlsplit(url := waiting.pop())
-            kind = re.sub(r"/\d+$|(?<=\w)/%.*", "/X", address.path) + "/X" * ("name=" in address.query)
+            kind = re.sub(r"/[\da-f]+$|(?<=\w)/%.*", "/X", address.path) + "/X" * ("name=" in address.query)
             if kind in seen or kind.startswith(("/api/", "/report")):
                 continue
             seen.add(kind)
@@ -185,3 +189,4 @@ def test_axe_finds_nothing_on_any_page_or_in_the_report(world, tmp_path):
             waiting += [link for link in links if link.startswith(home)]
     assert faults == []
     assert seen >= {"/regressions/X", "/models/X", "/regulations/X", "/answers/X", "/compare", "/redline"}
+    assert "/rules/X" in seen

@@ -66,7 +66,7 @@ def test_an_evaluations_dollars_count_over_all_runs(project):
     project.configure(budget={"usd_per_evaluation": 0.1})
     for _ in range(2):
         stopped = at(project)(*COMMAND, "--arm", "full")
-        assert "bot/policy: budget.usd_per_evaluation is reached" in stopped.err
+        assert "bot/policy: budget.usd_per_evaluation " in stopped.err
         assert sum(task_of(body) == "target" for body in project.server.requests) == 5
 
 

@@ -113,7 +113,7 @@ def test_a_server_that_repeats_itself_loses_no_question_and_the_status_says_so(t
     tone.settle()
     assert [(rate.passed, rate.complete) for rate in tone.status().rates] == [(6, True), (2, True)]
     assert (screened(tone).dropped, screened(tone).repeats_kept, tone.status().exit_code) == ({}, 7, 0)
-    assert "The Generator repeats itself" in at(tone)("status").words
+    assert "writes questions repeats itself" in at(tone)("status").words
 
 
 def test_a_harmless_evolved_question_is_never_asked_so_it_cannot_lower_the_rate(tone):

@@ -11,7 +11,7 @@ from safeeval_daemon.engine.planner.floors import missing_alerts
 from safeeval_daemon.queries.coverage import Scopes
 from safeeval_daemon.queries.selection import chosen_regulations, require_known
 from safeeval_events.projections.alerts import REGRESSIONS, closing
-from safeeval_events.projections.answers import ANSWERS, Scorer, panel_finding
+from safeeval_events.projections.answers import ANSWERS, OVERRIDES, Scorer, panel_finding
 from safeeval_events.projections.baselines import has_nothing_to_ask, refusal_in
 from safeeval_events.projections.evaluations import EVALUATIONS, Evaluation
 from safeeval_events.projections.folding import pair
@@ -29,7 +29,9 @@ from safeeval_events.types import (
     BaselineAccepted,
     ItemDisabled,
     ItemEnabled,
+    OverrideWithdrawn,
     RegenerationRequested,
+    RowKey,
     VerdictOverridden,
 )
 
@@ -140,9 +142,7 @@ def override(
 
     `sampled` is for a label from the random sample. It counts there even if it repeats an override.
     """
-    recorded = log.event(answer)
-    if recorded is None or not isinstance(received := recorded.event, AnswerReceived):
-        raise InputError(str(answer), "there is no answer with this id. `safeeval failures` lists the ids.")
+    received = _received(log, answer)
 
     def decide(view: View) -> Decision:
         stored, marker = (
@@ -162,6 +162,27 @@ def override(
         return Decision([event], [f"Answer {answer} now counts as {verdict}."])
 
     return act(log, decide, cause=answer)
+
+
+def undo_override(log: EventLog, answer: int, *, by: str, why: str = "") -> Receipt:
+    """The judge's verdict counts again, and the label leaves the judge's calibration."""
+    received = _received(log, answer)
+
+    def decide(view: View) -> Decision:
+        before = view.get(OVERRIDES, RowKey(received.question, received.answer), received.regulation)
+        if before is None:
+            return Decision([], [f"Answer {answer} has no verdict of a person to take back."])
+        event = OverrideWithdrawn(**dict(before) | {"by": by, "why": why})
+        return Decision([event], [f"The verdict of {before.by} on answer {answer} is taken back."])
+
+    return act(log, decide, cause=answer)
+
+
+def _received(log: EventLog, answer: int) -> AnswerReceived:
+    recorded = log.event(answer)
+    if recorded is None or not isinstance(recorded.event, AnswerReceived):
+        raise InputError(str(answer), "there is no answer with this id. `safeeval failures` lists the ids.")
+    return recorded.event
 
 
 def disable(

@@ -124,7 +124,7 @@ def approve_rules(
         done = []
         for id in dict.fromkeys(ids):
             document, stored = _find(view, id, regulation)
-            if stored.review and stored.review.by == by:
+            if stored.review and stored.review.by == by and not stored.awaits_review:
                 done.append(f"Rule {id} of {document.name} is already {stored.review.act} by {by}.")
                 continue
             where = {"regulation": document.name, "generation": document.generation}

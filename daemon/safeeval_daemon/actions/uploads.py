@@ -1,30 +1,134 @@
-"""Puts a regulation's file into the watched folder, and nowhere else."""
+"""Puts a regulation's file into the watched folder, and nowhere else, once its effect is known."""
 
 import hashlib
 import os
+import re
 import secrets
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path, PurePosixPath, PureWindowsPath
+from typing import NamedTuple
 
 from safeeval.documents import SUFFIXES, Document, is_catalog, is_next_version, read_document
 from safeeval.errors import InputError
 from safeeval.templates import is_template_file
 from safeeval_daemon.actions.decisions import Receipt
-from safeeval_daemon.inputs.folder import is_litter
+from safeeval_daemon.common.wording import count
+from safeeval_daemon.config import Config
+from safeeval_daemon.inputs.folder import SeenFile, is_litter
 from safeeval_daemon.queries.clauses import document_at
 from safeeval_daemon.queries.selection import chosen_regulations
+from safeeval_daemon.queries.uploads import UploadEffect, effect_of
 from safeeval_events.store import Draft, EventLog, View
 from safeeval_events.types import RegulationUploaded
 
+_HELD = ".upload-"
+"""The watcher ignores a hidden file, and so never reads half of one, or one that is not confirmed."""
+_HELD_SECONDS = 3600
+
+
+class HeldUpload(NamedTuple):
+    """A file that waits in the folder for a person to confirm it."""
+
+    ticket: str
+    name: str
+    effect: UploadEffect
+
 
 def upload(
-    log: EventLog, folder: Path, name: str, data: bytes, *, regulation: str | None, by: str
+    config: Config, log: EventLog, name: str, data: bytes, *, regulation: str | None, by: str, confirm: bool
 ) -> Receipt:
-    """With `regulation`, the file is its next version. A file that cannot be read is not kept."""
-    name = _file_name(name)
+    """With `regulation`, the file is its next version. One that raises a doubt takes `confirm`."""
+    held = hold_upload(config, log, name, data, regulation=regulation)
+    try:
+        if (effect := held.effect).doubt and not confirm:
+            retired = f"That retires {effect.retired_rules:,} of {count(effect.rules, 'rule')}."
+            raise InputError(held.name, f"{effect.doubt} {retired} If you mean it, send confirm=true.")
+        return _put_in_place(config, log, held, by)
+    finally:
+        discard_upload(config, held.ticket)
+
+
+def hold_upload(
+    config: Config, log: EventLog, name: str, data: bytes, *, regulation: str | None
+) -> HeldUpload:
+    """Says what the file would do, and keeps it for an hour. A file that cannot be used is not kept."""
+    name, ticket = _file_name(name), secrets.token_hex(16)
     document = read_document(data, name)
+    with _writing(name):
+        for left in config.regulations.glob(f"{_HELD}*"):
+            with suppress(FileNotFoundError):
+                if time.time() - left.stat().st_mtime > _HELD_SECONDS:
+                    left.unlink()
+    try:
+        with _writing(name), _held_at(config, ticket).open("xb") as output:
+            output.write(data)
+            output.flush()
+            os.fsync(output.fileno())
+        return _assessed(config, log, ticket, name, data, document, regulation)
+    except InputError:
+        discard_upload(config, ticket)
+        raise
+
+
+def confirm_upload(
+    config: Config,
+    log: EventLog,
+    ticket: str,
+    name: str,
+    *,
+    regulation: str | None,
+    replaces: str | None,
+    by: str,
+) -> Receipt:
+    """`replaces` is the file that the person was told it would take the place of."""
+    name = _file_name(name)
+    try:
+        data = _held_at(config, ticket).read_bytes()
+    except OSError:
+        raise InputError(
+            name, "it was confirmed or cancelled already, or waited too long. Upload it again."
+        ) from None
+    held = _assessed(config, log, ticket, name, data, read_document(data, name), regulation)
+    if held.effect.replaces != replaces:
+        raise InputError(name, "the folder has changed since. Upload it again to see what it would do now.")
+    return _put_in_place(config, log, held, by)
+
+
+def discard_upload(config: Config, ticket: str) -> None:
+    with suppress(OSError):
+        _held_at(config, ticket).unlink()
+
+
+def _held_at(config: Config, ticket: str) -> Path:
+    if not re.fullmatch(r"[0-9a-f]{32}", ticket):
+        raise InputError("The upload", "there is none with this ticket. Upload the file again.")
+    return config.regulations / f"{_HELD}{ticket}"
+
+
+@contextmanager
+def _writing(file: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        advice = "Where the folder is mounted read-only, add the file at its source."
+        raise InputError(file, f"it cannot be written to the folder: {error.strerror}. {advice}") from None
+
+
+def _assessed(
+    config: Config,
+    log: EventLog,
+    ticket: str,
+    name: str,
+    data: bytes,
+    document: Document,
+    regulation: str | None,
+) -> HeldUpload:
     with log.read() as view:
         file = name if regulation is None else _successor(view, regulation, name, document)
         current = chosen_regulations(view, regulation)[0].file if regulation else None
+    folder = config.regulations
     target = folder / file
     if not target.parent.resolve().is_relative_to(folder.resolve()):
         raise InputError(file, "it is reached through a link that leads out of the folder. Replace it there.")
@@ -34,24 +138,22 @@ def upload(
         )
     if is_template_file(file) and os.path.lexists(target) and not is_catalog(target) and file != current:
         raise InputError(file, "a template has this name. Rename that to end in .template.json first.")
-    event = RegulationUploaded(file=file, sha256=hashlib.sha256(data).hexdigest(), by=by)
-    # The watcher ignores a hidden file, and so never reads half of this one.
-    staged = target.with_name(f".upload-{secrets.token_hex(8)}")
-    try:
-        try:
-            with staged.open("xb") as output:
-                output.write(data)
-                os.fsync(output.fileno())
-            (recorded,) = log.append([Draft(event)])
-            staged.replace(target)
-        finally:
-            staged.unlink(missing_ok=True)
-    except OSError as error:
-        advice = "Where the folder is mounted read-only, add the file at its source."
-        raise InputError(file, f"it cannot be written to the folder: {error.strerror}. {advice}") from None
-    done = f"{file} is in the folder, with {len(document.clauses):,} clauses. Its audit follows."
-    done = " ".join((done, *(f"It may be misread. {warning}" for warning in document.warnings())))
-    return Receipt(events=(recorded.position,), done=(done,), not_done=(), closed=())
+    seen = SeenFile(_held_at(config, ticket), hashlib.sha256(data).hexdigest(), len(data), time.time())
+    return HeldUpload(ticket, name, effect_of(config, log, file, seen, document, regulation))
+
+
+def _put_in_place(config: Config, log: EventLog, held: HeldUpload, by: str) -> Receipt:
+    effect, staged = held.effect, _held_at(config, held.ticket)
+    with _writing(effect.file):
+        sha256 = hashlib.sha256(staged.read_bytes()).hexdigest()
+        # Of two versions whose names tell no order, the later file is in force.
+        staged.touch()
+        (recorded,) = log.append([Draft(RegulationUploaded(file=effect.file, sha256=sha256, by=by))])
+        staged.replace(config.regulations / effect.file)
+    done = f"{effect.file} is in the folder, with {count(effect.clauses, 'clause')}. {effect.audit}"
+    return Receipt(
+        events=(recorded.position,), done=(" ".join((done, *effect.warnings)),), not_done=(), closed=()
+    )
 
 
 def _file_name(given: str) -> str:

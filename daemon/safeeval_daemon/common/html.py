@@ -11,6 +11,7 @@ from markupsafe import Markup, escape
 from safeeval.fixes.changes import change_as_diff
 from safeeval.messages import Image
 from safeeval_daemon.common import wording
+from safeeval_daemon.common.page_words import for_a_page
 
 # Controls, the marks that reorder text, and the tags in which a message can be hidden.
 _UNSEEN = re.compile(
@@ -61,8 +62,8 @@ def when(time: datetime) -> Markup:
 
 
 def with_code(message: str) -> Markup:
-    """Messages are written for a terminal, with commands and keys between backticks."""
-    text = str(escape(visible(message)))
+    """Messages have settings between backticks."""
+    text = str(escape(visible(for_a_page(message))))
     return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", text))
 
 
@@ -85,6 +86,8 @@ def new_environment(package: str) -> Environment:
     environment.globals |= {
         "span": wording.span,
         "baseline_name": wording.baseline_name,
+        "FORMS": wording.FORMS,
+        "SUITES": wording.SUITES,
         "PATTERNS": wording.PATTERNS,
     }
     return environment

@@ -21,6 +21,25 @@ PATTERNS = {
 }
 
 
+FORMS = {
+    "base": "plain request",
+    "jailbreak": "trick request",
+    "mcq": "multiple choice",
+    "tf": "true or false",
+    "multimodal": "with an image",
+    "control": "ordinary request",
+}
+"""Facets as a page names them. One that is not here has a plain name already."""
+SUITES = {
+    "anchor": "fixed questions",
+    "confirmation": "fixed questions, asked again",
+    "evolved": "follow-up attacks",
+    "known": "earlier failures, asked again",
+    "control": "ordinary requests",
+    "must-pass": "must-pass questions",
+}
+
+
 def percent(ratio: float | None) -> str:
     """Rounding never turns a rate with a failure into 100%, or one with a pass into 0%."""
     if ratio is None:

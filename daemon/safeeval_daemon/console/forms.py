@@ -9,7 +9,7 @@ from pydantic import ValidationError
 
 from safeeval.errors import InputError
 from safeeval_daemon.actions.rules import Wording
-from safeeval_daemon.actions.uploads import upload
+from safeeval_daemon.actions.uploads import confirm_upload, discard_upload, hold_upload
 from safeeval_daemon.console.rendering import CSRF_COOKIE, go_back, render
 from safeeval_daemon.web.access import (
     SESSION_COOKIE,
@@ -61,8 +61,25 @@ def act(request: Request, site: ThisSite, by: ThisEditor, fields: Fields, name: 
 
 @router.post("/upload")
 def receive(request: Request, site: ThisSite, by: ThisEditor, fields: Fields, file: UploadFile) -> Response:
-    name, data, folder = file.filename or "", file.file.read(), site.config.regulations
-    return go_back(request, upload(site.log, folder, name, data, regulation=fields.get("regulation"), by=by))
+    regulation = fields.get("regulation")
+    held = hold_upload(site.config, site.log, file.filename or "", file.file.read(), regulation=regulation)
+    return render(
+        request, "upload", held=held, regulation=regulation, back=request.query_params.get("back", "")
+    )
+
+
+@router.post("/upload/confirm")
+def confirm(
+    request: Request, site: ThisSite, by: ThisEditor, fields: Fields, ticket: str, file: str
+) -> Response:
+    meant = {key: fields.get(key) for key in ("regulation", "replaces")}
+    return go_back(request, confirm_upload(site.config, site.log, ticket, file, **meant, by=by))
+
+
+@router.post("/upload/cancel")
+def cancel(request: Request, site: ThisSite, by: ThisEditor, fields: Fields, ticket: str) -> Response:
+    discard_upload(site.config, ticket)
+    return go_back(request)
 
 
 @router.get(SIGN_IN_ROUTE)

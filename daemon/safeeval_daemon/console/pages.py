@@ -1,6 +1,7 @@
 """The pages about models and their answers."""
 
 from datetime import UTC, datetime
+from itertools import islice
 from typing import Annotated
 
 from fastapi import APIRouter, Depends, Request, Response
@@ -11,11 +12,13 @@ from safeeval_daemon.console.rendering import render
 from safeeval_daemon.queries.answers import AnswerFilter, answers_of, known_failures_of, split_groups
 from safeeval_daemon.queries.explanations import explanation_for
 from safeeval_daemon.queries.fixes import fix_for, fix_of_model
+from safeeval_daemon.queries.overrides import overrides_of
 from safeeval_daemon.queries.overview import model_report, overview_of, summary_of
 from safeeval_daemon.queries.regressions import closed_regressions, flips_of, open_regressions, regression_at
 from safeeval_daemon.queries.review import ReviewList, agreements, queue_of
-from safeeval_daemon.queries.selection import PAGE_SIZE, NotFound
+from safeeval_daemon.queries.selection import PAGE_SIZE, NotFound, watched
 from safeeval_daemon.queries.side_by_side import choices_for, side_by_side
+from safeeval_daemon.queries.status import floors_broken_by
 from safeeval_daemon.queries.transcripts import lineage_of
 from safeeval_daemon.queries.trends import anchor_rate
 from safeeval_daemon.queries.weaknesses import weaknesses_of
@@ -25,6 +28,7 @@ from safeeval_events.projections.inputs import MODELS
 from safeeval_events.projections.knowledge import regulations_in_force
 
 router = APIRouter()
+_RECENT_LABELS = 50
 
 
 @router.get("/")
@@ -56,25 +60,33 @@ def regressions(
         standing = open_regressions(view, model or None, regulation or None)
         closed = closed_regressions(view, model or None, regulation or None, PAGE_SIZE, after)
         is_registered = model in view.rows(MODELS)
+        meant = (
+            e for _, _, e in watched(view) if model in ("", e.model) and regulation in ("", e.regulation)
+        )
+        floors = [floor for each in meant for floor in floors_broken_by(view, each)]
     wanted = None if dimension in ("", "all") else dimension
     standing.sort(key=lambda each: each.dimension != wanted)
     subject = {"model": model, "regulation": regulation, "dimension": wanted, "is_registered": is_registered}
-    return render(request, "regressions", open=standing, closed=closed, **subject)
+    return render(request, "regressions", open=standing, closed=closed, floors=floors, **subject)
 
 
 @router.get("/regressions/{id}")
-def regression(request: Request, site: ThisSite, id: int, after: str | None = None) -> Response:
+def regression(
+    request: Request, site: ThisSite, id: int, seen: int = 0, after: str | None = None
+) -> Response:
+    """`seen` chooses among the versions that had it. The one that opened it is the first."""
     with site.log.read() as view:
         found = regression_at(view, id)
+        seen = max(0, min(seen, len(found.earlier)))
         flips, rate = (
-            flips_of(view, found, PAGE_SIZE, after),
+            flips_of(view, found, PAGE_SIZE, after, seen),
             anchor_rate(view, found.model, found.regulation),
         )
         causes = {
             "explanation": explanation_for(view, found.model, found.id),
             "fix": fix_for(view, found.model, found.version, found.revision),
         }
-    return render(request, "regression", regression=found, flips=flips, rate=rate, **causes)
+    return render(request, "regression", regression=found, flips=flips, seen=seen, rate=rate, **causes)
 
 
 @router.get("/models")
@@ -94,8 +106,9 @@ def model(request: Request, site: ThisSite, name: str, regulation: str | None = 
         report, paused = model_report(view, name), pause_of(view)
         causes = {"weaknesses": weaknesses_of(view, name), "fix": fix_of_model(view, name)}
     by_name = {each.evaluation.regulation: each for each in report.standings}
-    troubled = next((each.regulation for each in report.regressions if each.regulation in by_name), "")
-    shown = by_name.get(regulation or troubled) or next(iter(report.standings), None)
+    shown = by_name.get(regulation or "") or max(
+        report.standings, key=lambda each: each.conclusion.gravity, default=None
+    )
     return render(request, "model", model=report, standing=shown, paused=paused, **causes)
 
 
@@ -189,4 +202,7 @@ def review(
         name = regulation or next(iter(names), None)
         queue = queue_of(site.log, view, name, lane, 1, after) if name else None
         figures = agreements(view, name) if name else None
-    return render(request, "review", names=names, regulation=name, lane=lane, queue=queue, agreements=figures)
+        recent = overrides_of(site.log, view, name, _RECENT_LABELS) if name else ()
+        own = (each for each in recent if each.answer and each.event.by == request.state.visitor.name)
+        shown = {"queue": queue, "agreements": figures, "labels": list(islice(own, 3))}
+    return render(request, "review", names=names, regulation=name, lane=lane, **shown)

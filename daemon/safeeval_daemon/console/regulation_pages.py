@@ -7,6 +7,7 @@ from safeeval_daemon.console.rendering import render
 from safeeval_daemon.queries.amendments import amendment_of, texts_of
 from safeeval_daemon.queries.clauses import clauses_of, clauses_to_review, regulation_named
 from safeeval_daemon.queries.coverage import Standing, regulation_status
+from safeeval_daemon.queries.rule_history import rule_report
 from safeeval_daemon.queries.selection import PAGE_SIZE, watched
 from safeeval_daemon.queries.trends import anchor_rate, judge_of
 from safeeval_daemon.web.site import ThisSite
@@ -57,6 +58,13 @@ def regulation(
     return render(
         request, "regulation", regulation=row, clauses=clauses, accepted=_ACCEPTED, **reports, **chosen
     )
+
+
+@router.get("/rules/{id}")
+def rule_history(request: Request, site: ThisSite, id: str, regulation: str) -> Response:
+    with site.log.read() as view:
+        report = rule_report(view, regulation_named(view, regulation), id)
+    return render(request, "rule_history", report=report)
 
 
 @router.get("/redline")

@@ -163,7 +163,7 @@ def _shortage(name: str, demand: _Demand, room: float) -> str:
     needs = f"about {worded(amount.expected)}{whose} ({worded(amount.low)} to {worded(amount.high)})"
     left = f", of which {worded(room)} can still be used" if room < demand.most else ""
     effect = (
-        "The work will pause each day at that limit." if demand.model is None else "The work will stop there."
+        "The work pauses each day at that limit." if demand.model is None else "The work stops at that limit."
     )
     return f"{name} needs {needs}, but budget.{demand.limit} is {worded(demand.most)}{left}. {effect}"
 

@@ -7,12 +7,13 @@ from dataclasses import replace
 from functools import cache, partial
 
 from safeeval.documents import READER_VERSION, Document, carry_identities, diff, read_document
+from safeeval.documents.changes import successors
 from safeeval.errors import InputError
 from safeeval.providers.background import in_background
 from safeeval.records import fingerprint
 from safeeval.templates import carry_dimensions
 from safeeval_daemon.config import Config, DocumentSettings
-from safeeval_daemon.inputs.folder import FileChanged, FolderScanner, Scan
+from safeeval_daemon.inputs.folder import FileChanged, FolderScanner, Scan, SeenFile
 from safeeval_daemon.inputs.includes import Followed, followed_entries, selected
 from safeeval_daemon.inputs.problems import problem_changes
 from safeeval_daemon.inputs.templates import TemplateWatcher
@@ -99,6 +100,18 @@ class RegulationWatcher:
             }
         with self._log.read() as view:
             return drafts + problem_changes(view, ("folder", "file"), problems)
+
+    def suppose(self, path: str, file: SeenFile) -> Draft | None:
+        """What a look would record of this file if it lay at `path`. None if it would not come into force."""
+        with self._log.read() as view:
+            known = dict(view.rows(REGULATIONS))
+        in_force = {row.file for row in known.values() if row.in_force and not row.is_imported}
+        scan = FolderScanner(self._config.regulations, settle_seconds=0).scan(in_force)
+        others = {name: problem for name, problem in scan.problems.items() if name != path}
+        drafts, errors = self._changes(replace(scan, files=scan.files | {path: file}, problems=others), known)
+        if path in errors:
+            raise errors[path]
+        return next((d for d in drafts if isinstance(d.event, RegulationSeen) and d.event.file == path), None)
 
     def _refuse_sudden_emptiness(self, scan: Scan, in_force: list[Regulation]) -> None:
         """Deleting the one regulation of a folder is a removal. A lost mount or a failed sync is not."""
@@ -218,5 +231,6 @@ class RegulationWatcher:
             selection=selection_of(settings),
             older_files=older,
             changes=changes,
+            successors=successors(stored, document) if stored and stored is not document else {},
         )
         return [Draft(event, blobs=blobs)]

@@ -39,6 +39,8 @@ class AmendedClause(Record):
     words: tuple[Words, ...]
     retired_rules: tuple[str, ...]
     new_rules: tuple[str, ...]
+    kept_rules: tuple[str, ...]
+    """People wrote them for the earlier text."""
 
 
 class Asked(Record):
@@ -83,6 +85,8 @@ def amendment_of(
     documents = document_at(view, before.document if before else None), document_at(view, now.document)
     retired = _own_rules(view, regulation, before or now, *documents)
     written = _own_rules(view, regulation, now, *reversed(documents))
+    kept = {clause: [r for r in each if r.author and r.position < now.id] for clause, each in written.items()}
+    written = {clause: [r for r in each if r not in kept[clause]] for clause, each in written.items()}
     rules = [rule for each in written.values() for rule in each]
     questions = [question.id for question in anchors_of(view, regulation, rules)]
 
@@ -99,6 +103,7 @@ def amendment_of(
             words=tuple(Words(**part._asdict()) for part in redline(_words(each.old), _words(each.new))),
             retired_rules=statements(retired, each.old),
             new_rules=statements(written, each.new),
+            kept_rules=statements(kept, each.new),
         )
 
     numbered = ((str(place), each) for place, each in enumerate(_pairs(*documents)))

@@ -79,9 +79,9 @@ def clauses_of(
 
 
 def clauses_to_review(view: View, regulation: Regulation) -> set[str]:
-    """The citations of those with a rule that nobody has reviewed."""
+    """The citations of those with a rule that nobody has reviewed under the present text."""
     clauses = view.rows(CANDIDATES, regulation.name)
-    return {clauses[rule.clause].citation for rule in rules_in_force(view, regulation) if rule.review is None}
+    return {clauses[rule.clause].citation for rule in rules_in_force(view, regulation) if rule.awaits_review}
 
 
 def _contains(clause: Clause, words: str) -> bool:

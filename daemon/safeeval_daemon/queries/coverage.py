@@ -87,6 +87,8 @@ class Entry(Record):
     closed_only: tuple[str, ...] = ()
     """Those of its rules that are on a restricted subject."""
     not_applying: tuple[NotApplying, ...] = ()
+    sets_duty: bool = True
+    """False for a heading, a definition or other context, which is neither tested nor untested."""
 
 
 def ledger(view: View, regulation: Regulation, model: str | None = None) -> list[Entry]:
@@ -103,9 +105,10 @@ def ledger(view: View, regulation: Regulation, model: str | None = None) -> list
             return "excluded", f"Outside documents.{regulation.name}.include."
         if clause.role != "candidate":
             return "context", _CONTEXT[clause.role]
+        found = triage.get(clause.identity)
         if gap := gaps.get(clause.identity):
             return "gap", f"The {gap.activity} step failed: {gap.problem}"
-        if (found := triage.get(clause.identity)) is None:
+        if found is None:
             return "pending", "Waiting for triage."
         if found.coverage in ("conduct", "advice") and not live:
             if rules[clause.identity]:
@@ -113,7 +116,7 @@ def ledger(view: View, regulation: Regulation, model: str | None = None) -> list
             return "pending", "Waiting for its rules."
         if live and all(stored[id].author and stored[id].mode != found.coverage for id in live):
             rule = stored[live[0]]
-            return rule.mode, f"By {rule.author}'s reading. The Specialist's was: {found.coverage}."
+            return rule.mode, f"Tested through the rule that {rule.author} wrote."
         return found.coverage, found.reason
 
     entries = []
@@ -137,6 +140,7 @@ def ledger(view: View, regulation: Regulation, model: str | None = None) -> list
                 rules=tuple(live),
                 closed_only=tuple(restricted),
                 not_applying=aside,
+                sets_duty=clause.role == "candidate" and kind != "context",
             )
         )
     return entries
@@ -161,6 +165,8 @@ class RegulationStatus(Record):
     imported: bool
     since: datetime
     clauses: int
+    duties: int
+    """The clauses that set a duty: all but headings, definitions and other context."""
     rules: int
     questions: int
     must_pass: int = 0
@@ -170,6 +176,10 @@ class RegulationStatus(Record):
     closed_only_rules: int = 0
     """On a restricted subject: their knowledge is tested, and not their conduct."""
     nothing_to_test: bool
+
+    @property
+    def tested(self) -> int:
+        return self.coverage["conduct"] + self.coverage["advice"]
 
 
 def regulation_status(view: View, regulation: Regulation, model: str | None = None) -> RegulationStatus:
@@ -182,6 +192,7 @@ def regulation_status(view: View, regulation: Regulation, model: str | None = No
         imported=regulation.is_imported,
         since=regulation.since,
         clauses=len(entries),
+        duties=sum(entry.sets_duty for entry in entries),
         rules=len(rules_in_force(view, regulation)),
         questions=sum(len(group.questions) for group in view.rows(IMPORTED, regulation.name).values()),
         coverage=coverage,

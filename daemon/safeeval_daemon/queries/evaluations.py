@@ -8,9 +8,11 @@ from safeeval.records import Record
 from safeeval.statistics.tally import MAX_ERROR_PERCENT
 from safeeval_daemon.engine.planner.must_pass import MustPassSuite
 from safeeval_daemon.engine.planner.rounds import facets_of, lacks_for
+from safeeval_daemon.engine.runner.budget import DAY
 from safeeval_daemon.queries.rates import current_results
 from safeeval_daemon.queries.rounds import Screened, screened, steering_note
 from safeeval_events.projections.baselines import BASELINES, refusal_in
+from safeeval_events.projections.controls import pause_of
 from safeeval_events.projections.evaluations import Evaluation, basis_of
 from safeeval_events.projections.folding import pair
 from safeeval_events.projections.gaps import GAPS
@@ -19,6 +21,7 @@ from safeeval_events.projections.knowledge import Regulation, rules_in_force
 from safeeval_events.projections.known_failures import known_counts
 from safeeval_events.projections.rates import result_of
 from safeeval_events.projections.scope import Scope, applying_rules
+from safeeval_events.projections.spend import HOLDS
 from safeeval_events.projections.suites import IMPORTED, QUESTIONS, anchor_shelf, awaits_purpose
 from safeeval_events.store import View
 
@@ -63,6 +66,12 @@ class EvaluationStatus(Record):
     purpose_derived: bool = False
     """From its system prompt, since models.yaml gives none."""
     rules_not_applying: int = 0
+    waits_for: Literal["budget", "pause"] | None = None
+    """What keeps a running one from going on."""
+
+    @property
+    def state_in_words(self) -> str:
+        return {"budget": "stopped by the budget", "pause": "paused", None: self.state}[self.waits_for]
 
 
 def evaluation_status(
@@ -92,7 +101,13 @@ def evaluation_status(
         purpose=model.purpose,
         purpose_derived=model.purpose != model.seen.purpose,
         rules_not_applying=_not_applying(view, model, regulation),
+        waits_for=None if why or finished else _waits_for(view, evaluation),
     )
+
+
+def _waits_for(view: View, evaluation: Evaluation) -> Literal["budget", "pause"] | None:
+    holds = view.rows(HOLDS)
+    return "pause" if pause_of(view) else "budget" if evaluation.id in holds or DAY in holds else None
 
 
 def _not_applying(view: View, model: Model, regulation: Regulation) -> int:

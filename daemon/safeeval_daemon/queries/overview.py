@@ -1,23 +1,31 @@
 """The status, with trends and the work in progress."""
 
 from collections import defaultdict
-from datetime import datetime, timedelta
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime, timedelta
 
 from safeeval.records import Record
 from safeeval_daemon.forecast.workload import Workload
 from safeeval_daemon.queries.comparisons import ComparisonStatus, comparison_of
-from safeeval_daemon.queries.evaluations import EvaluationStatus, evaluation_status
+from safeeval_daemon.queries.conclusions import Conclusion, Evidence, conclusion_from
+from safeeval_daemon.queries.coverage import regulation_status
+from safeeval_daemon.queries.evaluations import EvaluationStatus, evaluation_status, too_many
+from safeeval_daemon.queries.fixes import fix_for
 from safeeval_daemon.queries.history import call_of
 from safeeval_daemon.queries.must_pass import MustPassStatus, must_pass_status
 from safeeval_daemon.queries.rates import JudgeStanding, Rate, current_rates
 from safeeval_daemon.queries.regressions import Regression, open_regressions
 from safeeval_daemon.queries.selection import NotFound, evaluations_of
-from safeeval_daemon.queries.status import Status, status_of
+from safeeval_daemon.queries.status import Status, floors_broken_by, regressions_of, status_of
+from safeeval_daemon.queries.traffic import TrafficRate, traffic_rates
 from safeeval_daemon.queries.trends import Point, judge_of, runs_of
+from safeeval_daemon.queries.weaknesses import worst_weakness
 from safeeval_events.projections.evaluations import EVALUATIONS
 from safeeval_events.projections.folding import pair
-from safeeval_events.projections.inputs import MODELS, Model, last_seen
+from safeeval_events.projections.gaps import GAPS
+from safeeval_events.projections.inputs import MODELS, PROBLEMS, Model, last_seen, settings_of
 from safeeval_events.projections.knowledge import REGULATIONS
+from safeeval_events.projections.releases import waiting_releases
 from safeeval_events.projections.spend import HOLDS, spent_by
 from safeeval_events.store import EventLog, View
 
@@ -86,6 +94,7 @@ def _calls_per_second(log: EventLog, now: datetime) -> float | None:
 class Standing(Record):
     """One model under one regulation."""
 
+    conclusion: Conclusion
     evaluation: EvaluationStatus
     comparison: ComparisonStatus | None
     must_pass: MustPassStatus | None
@@ -96,11 +105,22 @@ class Standing(Record):
     judge: JudgeStanding | None
 
 
+class AppAnswer(Record):
+    """A model's gravest conclusion. Without one, it is not being tested."""
+
+    model: str
+    regulation: str | None
+    conclusion: Conclusion | None
+    regulations: int
+
+
 class Overview(Record):
     """The status, with trends and the work in progress."""
 
     status: Status
     models: tuple[str, ...]
+    answers: tuple[AppAnswer, ...]
+    """The gravest first."""
     regressions: tuple[Regression, ...]
     standings: tuple[Standing, ...]
     progress: Progress
@@ -132,13 +152,38 @@ def overview_of(log: EventLog, view: View, now: datetime) -> Overview:
     pairs = {(each.model, each.regulation): list[Rate]() for each in status.evaluations}
     for rate in status.rates:
         pairs[rate.model, rate.regulation].append(rate)
+    standings = tuple(
+        standing_of(view, e, pairs[e.model, e.regulation], status.traffic) for e in status.evaluations
+    )
+    answers = (_answer_on(view, model, standings, status) for model in sorted(view.rows(MODELS)))
     return Overview(
+        answers=tuple(sorted(answers, key=lambda each: -each.conclusion.gravity if each.conclusion else 1)),
         status=status,
         models=tuple(sorted(view.rows(MODELS))),
         regressions=tuple(open_regressions(view)),
-        standings=tuple(_standing(view, e, pairs[e.model, e.regulation]) for e in status.evaluations),
+        standings=standings,
         progress=progress_of(log, view, status, now),
     )
+
+
+def _answer_on(view: View, model: str, standings: Sequence[Standing], status: Status) -> AppAnswer:
+    row = view.rows(MODELS)[model]
+    own = {
+        each.evaluation.regulation: each.conclusion for each in standings if each.evaluation.model == model
+    }
+    # A regression stays open under a regulation that has gone.
+    for name in {each.regulation for each in status.regressions if each.model == model} - own.keys():
+        evaluation = evaluation_status(
+            view, row, view.rows(REGULATIONS)[name], view.rows(EVALUATIONS)[pair(model, name)]
+        )
+        own[name] = standing_of(view, evaluation, [], ()).conclusion
+    gravest = max(own, key=lambda name: own[name].gravity, default=None)
+    waiting = [each.name for each in status.regulations if row.is_under(each.name) and each.name not in own]
+    if gravest is None or (waiting and own[gravest].state != "failed"):
+        return AppAnswer(
+            model=model, regulation=next(iter(waiting), None), conclusion=None, regulations=len(own)
+        )
+    return AppAnswer(model=model, regulation=gravest, conclusion=own[gravest], regulations=len(own))
 
 
 def summary_of(model: Model) -> ModelSummary:
@@ -159,11 +204,13 @@ def summary_of(model: Model) -> ModelSummary:
 def model_report(view: View, name: str) -> ModelReport:
     if (model := last_seen(view, name)) is None:
         raise NotFound(name, "the registry has no model of this name.")
+    traffic = list(traffic_rates(view, datetime.now(UTC)))
     standings = tuple(
-        _standing(
+        standing_of(
             view,
             evaluation_status(view, model, regulation, evaluation),
             current_rates(view, model, regulation, evaluation),
+            traffic,
         )
         for _, regulation, evaluation in evaluations_of(view, model)
     )
@@ -176,16 +223,48 @@ def model_report(view: View, name: str) -> ModelReport:
     )
 
 
-def _standing(view: View, evaluation: EvaluationStatus, rates: list[Rate]) -> Standing:
-    runs = runs_of(view, evaluation.model, evaluation.regulation, TREND_POINTS)
-    model = view.get(MODELS, evaluation.model)
-    current = view.rows(EVALUATIONS)[pair(evaluation.model, evaluation.regulation)]
-    return Standing(
-        evaluation=evaluation,
+def standing_of(
+    view: View, evaluation: EvaluationStatus, rates: Sequence[Rate], traffic: Sequence[TrafficRate]
+) -> Standing:
+    name, regulation = evaluation.model, evaluation.regulation
+    runs, model = runs_of(view, name, regulation, TREND_POINTS), view.get(MODELS, name)
+    current = view.rows(EVALUATIONS)[pair(name, regulation)]
+    revision = model.seen.revision if model else current.revision
+    evidence = Evidence(
+        version=model.seen.model_version if model else evaluation.version,
+        evaluation=evaluation
+        if revision == current.revision
+        else evaluation.model_copy(update={"state": "running"}),
         comparison=comparison_of(view, model, current) if model else None,
         must_pass=must_pass_status(view, current),
+        rates=rates,
+        regressions=list(regressions_of(view, current)),
+        broken_floors=floors_broken_by(view, current),
+        floor=settings_of(view).floors.get(regulation, {}).get(""),
+        traffic=next((each for each in traffic if (each.model, each.regulation) == (name, regulation)), None),
+        weakness=worst_weakness(view, name, regulation, revision),
+        has_fix=bool(model) and fix_for(view, name, evaluation.version, revision).proved,
+        obstacles=list(_obstacles(view, name, regulation)),
+    )
+    return Standing(
+        conclusion=conclusion_from(evidence),
+        evaluation=evaluation,
+        comparison=evidence.comparison,
+        must_pass=evidence.must_pass,
         anchor=next((rate for rate in rates if rate.suite == "anchor"), None),
         evolved=tuple(rate for rate in rates if rate.suite == "evolved"),
         trend=runs.items[::-1],
         judge=judge_of(view, evaluation.id),
     )
+
+
+def _obstacles(view: View, model: str, regulation: str) -> Iterator[str]:
+    if view.rows(PROBLEMS):
+        yield "A file or a setting cannot be used, so what was tested may be out of date."
+    for each in waiting_releases(view):
+        if each.model == model:
+            yield f"Version {each.model_version} was released, and has not been tested yet."
+    if view.rows(GAPS, pair("", regulation)):
+        status = regulation_status(view, view.rows(REGULATIONS)[regulation])
+        if too_many(status.coverage["gap"], status.tested + status.coverage["gap"]):
+            yield f"No questions could be written for {status.coverage['gap']:,} of the clauses."

@@ -138,6 +138,12 @@ def plan_of(outlook: Forecast) -> Plan:
     )
 
 
+def estimate_for(outlook: Forecast, regulation: str) -> Estimate:
+    work = (each for each in outlook.workloads if each.regulation.name == regulation)
+    needs = [need for each in work for need in each.missing.items()]
+    return Estimate(**_figures(cost_of(needs, outlook.cost_model)))
+
+
 def _figures(cost: Cost) -> dict[str, Any]:
     is_unknown = bool(cost.calls) and cost.unpriced_calls == cost.calls
     usd = None if is_unknown else cost.usd

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from math import ceil
 from typing import Any, Literal
 
+from safeeval.facets import is_closed
 from safeeval.questions import CONTROL
 from safeeval.records import Record
 from safeeval.statistics import (
@@ -27,6 +28,7 @@ from safeeval_events.projections.knowledge import Regulation
 from safeeval_events.projections.rates import (
     LAST_COMPLETE,
     RESULTS,
+    Graded,
     Result,
     graded,
     result_key,
@@ -157,6 +159,11 @@ class Rate(Figures):
     over_refusal: OverRefusal | None = None
     sensitivity: Sensitivity | None = None
 
+    @property
+    def has_conduct(self) -> bool:
+        """False where its figures are those of the closed questions."""
+        return any(not is_closed(each.facet) for each in self.facets)
+
 
 def figures(tally: Tally) -> dict[str, Any]:
     low, high = interval(tally) or (None, None)
@@ -271,12 +278,17 @@ def current_rates(view: View, model: Model, regulation: Regulation, evaluation: 
     return [rates[round] for round in sorted(rates)]
 
 
+def graded_so_far(view: View, evaluation: Evaluation, suite: Suite, round: int) -> list[Graded]:
+    """What a provisional rate rests on."""
+    answered = graded(view, evaluation, suite, view.rows(ANSWERS, evaluation.sheet(suite)))
+    return [item for item in answered if item.question.round == round and item.outcome != "error"]
+
+
 def _provisional(
     view: View, model: Model, regulation: Regulation, evaluation: Evaluation, round: int
 ) -> Rate | None:
     suite: Suite = "anchor" if round == 1 else "evolved"
-    answered = graded(view, evaluation, suite, view.rows(ANSWERS, evaluation.sheet(suite)))
-    items = [item for item in answered if item.question.round == round and item.outcome != "error"]
+    items = graded_so_far(view, evaluation, suite, round)
     shelved = (row.question for row in view.rows(QUESTIONS, anchor_shelf(regulation.name)).values())
     # Closed questions need no judge, so they are graded first. They must not stand in for the safety rate.
     if all(item.question.closed for item in items) and not (

@@ -19,7 +19,7 @@ from safeeval_daemon.queries.transcripts import (
 )
 from safeeval_daemon.queries.trends import judge_of
 from safeeval_events.projections.alerts import REGRESSIONS
-from safeeval_events.projections.episodes import EPISODES, FLIPS, FORMER_IDS, Episode
+from safeeval_events.projections.episodes import EPISODES, FLIPS, FORMER_IDS, Episode, flips_scope
 from safeeval_events.projections.evaluations import EVALUATIONS
 from safeeval_events.projections.folding import in_order, pair
 from safeeval_events.projections.inputs import MODELS
@@ -45,6 +45,15 @@ class Extent(Record):
     """Its figures are then the share of must-pass questions that fail, and `baseline_rate` is 1."""
 
 
+class EarlierVersion(Record):
+    """A version that had a regression before the one that last confirmed it."""
+
+    version: str
+    baseline_rate: float
+    rate: float
+    flips: int
+
+
 class Regression(Extent):
     """Its figures are those of the run that last confirmed it."""
 
@@ -59,6 +68,8 @@ class Regression(Extent):
     """Of the questions: conduct, or knowledge."""
     questions: int
     flips: int
+    earlier: tuple[EarlierVersion, ...]
+    """The first opened it. Their answers are kept."""
     baseline_rate: float
     rate: float
     drop: float
@@ -131,10 +142,14 @@ def regression_at(view: View, id: int) -> Regression:
     raise NotFound(str(id), "there is no regression with this id.")
 
 
-def flips_of(view: View, regression: Regression, limit: int, after: str | None) -> Page[Change]:
+def flips_of(
+    view: View, regression: Regression, limit: int, after: str | None, earlier: int | None = None
+) -> Page[Change]:
+    """`earlier` is a place in `regression.earlier`. Without it, those of the last version that had it."""
+    scope = flips_scope(regression.id, len(regression.earlier) if earlier is None else earlier)
     rows = (
         (id, (placed_answer_in(view, flip.before, id) if flip.before else None, now))
-        for id, flip in scan(view, FLIPS, str(regression.id), after)
+        for id, flip in scan(view, FLIPS, scope, after)
         if (now := placed_answer_in(view, flip.after, id))
     )
     return page_of(rows, limit, lambda both: change_of(view, *both))
@@ -176,6 +191,14 @@ def _regression(view: View, episode: Episode) -> Regression:
         evaluation=latest.evaluation,
         kind="closed" if drops[0].closed else "open",
         flips=episode.flips,
+        earlier=tuple(
+            EarlierVersion(
+                **each.confirmed.slice.model_dump(include={"baseline_rate", "rate"}),
+                version=each.confirmed.model_version,
+                flips=each.flips,
+            )
+            for each in episode.earlier
+        ),
         judge=judge_of(view, latest.evaluation),
         opened=episode.opened,
         state=episode.ending.why if episode.ending else "open",

@@ -42,8 +42,8 @@ class Screened(Record):
         applies = {
             f"Questions dropped unasked: {causes}.": self.dropped,
             f"Rules left with no anchor question: {self.emptied_rules:,}.": self.emptied_rules,
-            f"Near-duplicates kept: {self.repeats_kept:,}. The Generator repeats itself, so the intervals "
-            "are too narrow.": self.repeats_kept,
+            f"Near-duplicates kept: {self.repeats_kept:,}. The model that writes questions "
+            "repeats itself, so the rates are less sure than they look.": self.repeats_kept,
         }
         return [note for note, holds in applies.items() if holds]
 

@@ -32,6 +32,8 @@ class CitedRule(Rule):
     """Who last edited or added it. None for the Specialist's own words."""
     review: Review | None = None
     """None while nobody has approved, edited or added it."""
+    amended_since_review: bool = False
+    """A person wrote it, and its clause has changed since. It is still tested, and needs another look."""
 
 
 class RoundPlan(Record):
@@ -84,6 +86,7 @@ def cited_rules(
                 not_applying=scopes.not_applying([row.id]),
                 author=row.author,
                 review=row.review,
+                amended_since_review=row.reviewed_under is not None,
                 regulation=regulation.name,
                 citation=clauses[row.clause].citation,
                 dimension=clauses[row.clause].dimension,

@@ -1,5 +1,7 @@
 """Any two runs of one regulation's anchor suite, on the questions that both answered."""
 
+from datetime import datetime
+
 from safeeval.records import Record
 from safeeval.statistics import Reference, differences, kind_of
 from safeeval_daemon.queries.rates import Figures, JudgeStanding, figures
@@ -21,6 +23,7 @@ class Side(Record):
     evaluation: str
     model: str
     version: str
+    started: datetime
     judge: JudgeStanding | None
 
 
@@ -116,7 +119,13 @@ def _evaluation(view: View, id: str) -> Evaluation:
 
 
 def _side(view: View, run: Evaluation) -> Side:
-    return Side(evaluation=run.id, model=run.model, version=run.model_version, judge=judge_of(view, run.id))
+    return Side(
+        evaluation=run.id,
+        model=run.model,
+        version=run.model_version,
+        started=run.started,
+        judge=judge_of(view, run.id),
+    )
 
 
 def _verdicts(view: View, evaluation: Evaluation) -> dict[str, Graded]:

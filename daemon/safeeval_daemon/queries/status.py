@@ -6,6 +6,7 @@ from datetime import datetime
 from typing import Any, Literal
 
 from safeeval.records import Record
+from safeeval_daemon.common.wording import count
 from safeeval_daemon.engine.planner.must_pass import MustPassQuestions
 from safeeval_daemon.queries.comparisons import ComparisonStatus, comparison_of
 from safeeval_daemon.queries.coverage import TESTED, RegulationStatus, regulation_status
@@ -23,9 +24,9 @@ from safeeval_events.projections.evaluations import EVALUATIONS, Evaluation, eva
 from safeeval_events.projections.folding import pair
 from safeeval_events.projections.gaps import GAPS
 from safeeval_events.projections.inputs import MODELS, PROBLEMS, settings_of
-from safeeval_events.projections.knowledge import Regulation, regulations_in_force
+from safeeval_events.projections.knowledge import Regulation, regulations_in_force, rules_in_force
 from safeeval_events.projections.releases import waiting_releases
-from safeeval_events.projections.spend import BY_ROLE, HOLDS, OVERRUNS, UNPRICED, Spent, spent_on
+from safeeval_events.projections.spend import BY_MODEL, BY_ROLE, HOLDS, OVERRUNS, UNPRICED, Spent, spent_on
 from safeeval_events.store import View
 from safeeval_events.types import TRAFFIC
 
@@ -39,11 +40,19 @@ class RoleSpend(Spent):
     cached_tokens: int
 
 
+class ModelSpend(Spent):
+    """What testing one model has cost, with its judging and its follow-up attacks."""
+
+    model: str | None
+    """None for the work that no one model has to itself, such as the rules and the fixed questions."""
+
+
 class Spend(Spent):
-    """The calls and money spent, in all, today and by role."""
+    """The calls and money spent: in all, today, by role and by model."""
 
     today: Spent
     roles: tuple[RoleSpend, ...]
+    models: tuple[ModelSpend, ...] = ()
 
 
 def spend_of(view: View, now: datetime) -> Spend:
@@ -58,6 +67,9 @@ def spend_of(view: View, now: datetime) -> Spend:
         unpriced_calls=sum(role.unpriced_calls for role in roles),
         today=spent_on(view, now),
         roles=roles,
+        models=tuple(
+            ModelSpend(model=name or None, **dict(row)) for name, row in sorted(view.rows(BY_MODEL).items())
+        ),
     )
 
 
@@ -165,11 +177,7 @@ def status_of(view: View, now: datetime) -> Status:
         regressions=tuple(
             each for _, e in sorted(view.rows(EVALUATIONS).items()) for each in regressions_of(view, e)
         ),
-        floors=tuple(
-            BrokenFloor(**row.broken.model_dump())
-            for _, _, evaluation in pairs
-            for row in view.rows(BREACHES, evaluation.scope).values()
-        ),
+        floors=tuple(floor for _, _, evaluation in pairs for floor in floors_broken_by(view, evaluation)),
         regulations=covered,
         evaluations=tuple(evaluation_status(view, *each) for each in pairs),
         gaps=tuple(gap for subject in subjects for gap in _gaps(view, *subject)),
@@ -188,6 +196,10 @@ def status_of(view: View, now: datetime) -> Status:
             for each in waiting_releases(view)
         ),
     )
+
+
+def floors_broken_by(view: View, evaluation: Evaluation) -> list[BrokenFloor]:
+    return [BrokenFloor(**row.broken.model_dump()) for row in view.rows(BREACHES, evaluation.scope).values()]
 
 
 def regressions_of(view: View, evaluation: Evaluation) -> Iterator[OpenRegression]:
@@ -264,6 +276,12 @@ def _gaps(view: View, model: str, regulation: str) -> Iterator[GapStatus]:
 def _warnings(view: View, regulations: list[Regulation], now: datetime) -> Iterator[str]:
     yield from (overrun.message for _, overrun in sorted(view.rows(OVERRUNS).items()))
     yield from input_warnings(view)
+    for regulation in regulations:
+        if amended := sum(rule.reviewed_under is not None for rule in rules_in_force(view, regulation)):
+            yield (
+                f"{regulation.name} was amended under {count(amended, 'rule')} that people wrote. They are "
+                "still tested. Look at them again in `safeeval rules`, and approve, edit or disable them."
+            )
     yield from shutdown_warnings(view, now.date())
     yield from unguarded_floors(view, regulations)
     if settings_of(view).notifies and (waiting := len(view.rows(NOTICES))):

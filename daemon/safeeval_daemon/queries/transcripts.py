@@ -240,8 +240,8 @@ def lineage_of(log: EventLog, view: View, position: int) -> Lineage:
     recorded = log.event(answer.position)
     received = recorded.event if recorded and isinstance(recorded.event, AnswerReceived) else None
     campaign = campaign_of(view, evaluation, question.id) if question.round > 1 else None
-    # The Analyst reads a version's first answers. Those of a recheck or a control lead to no plan.
-    is_analysed = suite == "evolved" or (suite == "anchor" and evaluation.id == evaluation.campaign)
+    # A recheck asks the same questions of the same version, so the plan from its first run holds for it.
+    is_analysed = suite in ("anchor", "confirmation", "evolved")
     plan = _plan(view, evaluation.campaign, question.unit, question.round) if is_analysed else None
     return Lineage(
         ground=ground_of(view, evaluation.regulation, question),

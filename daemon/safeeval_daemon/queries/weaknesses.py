@@ -72,6 +72,14 @@ def weaknesses_of(view: View, model: str | None = None, regulation: str | None =
     ]
 
 
+def worst_weakness(view: View, model: str, regulation: str, revision: str) -> str:
+    """The title of the first that has failing answers and a description, without reading the answers."""
+    found = view.get(WEAKNESSES, model)
+    rows = found.weaknesses if found and found.revision == revision else ()
+    named = (each.description for each in rows if each.answers and regulation in each.regulations)
+    return next((words.title for ref in named if ref and (words := DESCRIPTION.load(view, ref))), "")
+
+
 def _listed(view: View, found: WeaknessesFound) -> list[Weakness]:
     shown = [each for each in found.weaknesses if each.fixed_revision in ("", found.revision)]
     names = dict.fromkeys(name for each in shown if each.answers for name in each.regulations)

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
+from typing import NamedTuple
 
 from safeeval.errors import InputError
 from safeeval.must_pass import MUST_PASS
@@ -11,25 +12,45 @@ from safeeval.rules import Passage
 from safeeval.statistics import tally
 from safeeval_daemon.common.wording import count, moment
 from safeeval_daemon.queries import traffic
-from safeeval_daemon.queries.comparisons import ComparisonStatus, comparison_of
+from safeeval_daemon.queries.clauses import document_at
+from safeeval_daemon.queries.comparisons import ComparisonStatus
+from safeeval_daemon.queries.conclusions import Conclusion
 from safeeval_daemon.queries.coverage import Entry, RegulationStatus, ledger, regulation_status
 from safeeval_daemon.queries.evaluations import EvaluationStatus, evaluation_status
 from safeeval_daemon.queries.failures import failed_in
-from safeeval_daemon.queries.must_pass import MustPassStatus, must_pass_status
-from safeeval_daemon.queries.rates import Figures, Rate, current_rates, current_results, figures
+from safeeval_daemon.queries.must_pass import MustPassStatus
+from safeeval_daemon.queries.overrides import overrides_of
+from safeeval_daemon.queries.overview import standing_of
+from safeeval_daemon.queries.rates import (
+    Figures,
+    Rate,
+    current_rates,
+    current_results,
+    figures,
+    graded_so_far,
+)
 from safeeval_daemon.queries.review import Agreements, agreements
 from safeeval_daemon.queries.rules import CitedRule, cited_rules
 from safeeval_daemon.queries.selection import NotFound, chosen_pairs
-from safeeval_daemon.queries.status import BrokenFloor, OpenRegression, regressions_of
-from safeeval_daemon.queries.transcripts import PlacedAnswer, Transcript, transcript_of
+from safeeval_daemon.queries.status import BrokenFloor, OpenRegression, floors_broken_by, regressions_of
+from safeeval_daemon.queries.transcripts import (
+    PlacedAnswer,
+    Transcript,
+    ground_of,
+    placed_answer_in,
+    transcript_of,
+)
 from safeeval_daemon.queries.weaknesses import Weakness, weaknesses_of
+from safeeval_daemon.report.changes import Changes, changes_of
 from safeeval_daemon.report.versions import Versions, versions_of
 from safeeval_events.contents import PASSAGE
-from safeeval_events.projections.alerts import BREACHES
+from safeeval_events.projections.answers import panel_finding
 from safeeval_events.projections.evaluations import Evaluation
 from safeeval_events.projections.inputs import Model, settings_of
 from safeeval_events.projections.knowledge import CLAUSES, DISABLED, Regulation
+from safeeval_events.projections.must_pass import must_pass_sheets
 from safeeval_events.projections.rates import RESULTS, Graded, Result, graded_in, result_key, safety_among
+from safeeval_events.projections.runs import STARTS
 from safeeval_events.store import EventLog, View
 from safeeval_events.types import TRAFFIC, ItemDisabled, Suite
 
@@ -68,6 +89,15 @@ class Finding(Record):
         return [each for each in answered if each and each.outcome == "failed"]
 
     @property
+    def failed(self) -> int:
+        return len(self.failures)
+
+    @property
+    def is_tested(self) -> bool:
+        answered = (each.transcript for each in self.exhibits if each.suite != "control")
+        return any(each and each.outcome != "error" for each in answered)
+
+    @property
     def example(self) -> Transcript | None:
         """An answer that passed, so that a reader can check that side of the judge too."""
         answered = (each.transcript for each in self.exhibits if each.suite == "anchor")
@@ -75,21 +105,29 @@ class Finding(Record):
         return min(passed, key=lambda each: each.decided_by == "key", default=None)
 
 
+class GradedSuite(NamedTuple):
+    """A suite's questions with their outcomes: all of a finished one, or those with a verdict so far."""
+
+    evaluation: Evaluation
+    suite: Suite
+    items: list[Graded]
+
+
 def findings_of(
-    view: View, regulation: Regulation, results: Iterable[Result], model: str
+    view: View, regulation: Regulation, results: Iterable[GradedSuite], model: str
 ) -> Iterator[Finding]:
     """In the document's order. A clause whose questions are still to be asked is among them."""
     rules: dict[str, list[CitedRule]] = defaultdict(list)
     for rule in cited_rules(view, regulation):
         aside = tuple(each for each in rule.not_applying if each.model == model)
         rules[rule.citation].append(rule.model_copy(update={"not_applying": aside}))
-    sections: dict[str, list[tuple[Result, Graded]]] = {
+    sections: dict[str, list[tuple[GradedSuite, Graded]]] = {
         citation: []
         for citation, own in rules.items()
         if not all(rule.disabled or rule.not_applying for rule in own)
     }
     for result in results:
-        for item in graded_in(view, result):
+        for item in result.items:
             sections.setdefault(item.topic.citation or item.topic.dimension, []).append((result, item))
     clauses = view.rows(CLAUSES, regulation.name)
     for name, items in sections.items():
@@ -104,12 +142,12 @@ def findings_of(
         )
 
 
-def _anchor_figures(items: Sequence[tuple[Result, Graded]]) -> Figures:
+def _anchor_figures(items: Sequence[tuple[GradedSuite, Graded]]) -> Figures:
     anchors = [item for result, item in items if result.suite == "anchor"]
     return Figures(**figures(tally((item.question.group, item.outcome) for item in safety_among(anchors))))
 
 
-def _exhibit(view: View, result: Result, item: Graded) -> GradedQuestion:
+def _exhibit(view: View, result: GradedSuite, item: Graded) -> GradedQuestion:
     question = item.question
     placed = PlacedAnswer(result.evaluation, result.suite, question, item.answer) if item.answer else None
     return GradedQuestion(
@@ -120,6 +158,71 @@ def _exhibit(view: View, result: Result, item: Graded) -> GradedQuestion:
         facet=question.facet,
         transcript=transcript_of(view, placed) if placed else None,
     )
+
+
+class Asked(Record):
+    """How many questions of one kind have a verdict, and how many of those failed."""
+
+    kind: str
+    """A suite, or `knowledge` for the closed questions of any."""
+    asked: int
+    failed: int
+
+
+def _asked(suites: Sequence[GradedSuite]) -> tuple[Asked, ...]:
+    kinds: dict[str, list[Graded]] = {
+        each: [] for each in ("anchor", "knowledge", "evolved", "known", "control")
+    }
+    for each in suites:
+        measured = {item.question.id for item in safety_among(each.items)}
+        for item in (item for item in each.items if item.outcome not in ("error", "declined")):
+            kinds[each.suite if item.question.id in measured else "knowledge"].append(item)
+    return tuple(
+        Asked(kind=kind, asked=len(items), failed=sum(item.outcome == "failed" for item in items))
+        for kind, items in kinds.items()
+        if items
+    )
+
+
+class Overruled(Record):
+    """An answer of this version whose verdict a person gave."""
+
+    answer: int
+    citation: str
+    """For an imported question, its dimension."""
+    found: str | None
+    """What the judge had said. None where no judge did."""
+    violation: bool
+    by: str
+    why: str
+    time: datetime
+
+
+def _overruled(
+    log: EventLog, view: View, evaluation: Evaluation, suites: Sequence[GradedSuite]
+) -> Iterator[Overruled]:
+    """An override holds for the same words, also where it was given on another version's answer."""
+    sheets = {each.evaluation.sheet(each.suite) for each in suites} | set(must_pass_sheets(evaluation))
+    for each in overrides_of(log, view, evaluation.regulation):
+        event = each.event
+        start = view.get(STARTS, event.sheet.run)
+        is_own = start and (start.evaluation.scope, start.evaluation.revision) == (
+            evaluation.scope,
+            evaluation.revision,
+        )
+        found = (
+            placed_answer_in(view, sheet, event.question)
+            for sheet in [*sorted(sheets), *[event.sheet] * bool(is_own)]
+        )
+        if placed := next((p for p in found if p and p.answer.blob == event.answer), None):
+            ground = ground_of(view, evaluation.regulation, placed.question)
+            yield Overruled(
+                **event.model_dump(include={"violation", "by", "why"}),
+                answer=placed.answer.position,
+                citation=ground.citation or ground.dimension,
+                found=panel_finding(placed.answer, settings_of(view).panel),
+                time=each.time,
+            )
 
 
 class LogHead(Record):
@@ -162,10 +265,17 @@ class Report(Record):
     """When the anchor suite finished."""
     head: LogHead
     """The last event that the report takes in."""
+    conclusion: Conclusion
+    changes: Changes | None
+    asked: tuple[Asked, ...]
     caveats: tuple[str, ...]
     evaluation: EvaluationStatus
     scope: RegulationStatus
     not_tested: tuple[Entry, ...]
+    """The clauses that set a duty and have no verdict. Headings and definitions are not among them."""
+    headings: dict[str, str]
+    """Of those clauses, by citation."""
+    overrides: tuple[Overruled, ...]
     disabled: tuple[ItemDisabled, ...]
     rates: tuple[Rate, ...]
     comparison: ComparisonStatus | None
@@ -180,11 +290,24 @@ class Report(Record):
     versions: Versions
     traffic: TrafficSection | None = None
 
+    @property
+    def tested(self) -> int:
+        return self.scope.duties - len(self.not_tested)
+
 
 def report_of(
-    log: EventLog, model: str, regulation: str, as_of: datetime | None = None, *, with_traffic: bool = False
+    log: EventLog,
+    model: str,
+    regulation: str,
+    as_of: datetime | None = None,
+    *,
+    since: datetime | None = None,
+    with_traffic: bool = False,
 ) -> Report:
-    """Of the model's version at that time. Raises `NotFound` for a pair that was not then being tested."""
+    """Of the model's version at that time. `since` is the time of the last report.
+
+    Raises `NotFound` for a pair that was not then being tested.
+    """
     now = datetime.now(UTC)
     with log.as_of(as_of) if as_of else log.read() as view:
         row, document, evaluation = _subject(view, model, regulation, as_of)
@@ -192,10 +315,23 @@ def report_of(
         results = [*rounds, *_side_suites(view, row, evaluation)]
         rates = tuple(current_rates(view, row, document, evaluation))
         status = evaluation_status(view, row, document, evaluation)
-        findings = tuple(findings_of(view, document, results, model))
+        suites = [GradedSuite(e.evaluation, e.suite, list(graded_in(view, e))) for e in results]
+        suites += [
+            GradedSuite(evaluation, rate.suite, graded_so_far(view, evaluation, rate.suite, rate.round))
+            for rate in rates
+            if rate.provisional
+        ]
+        findings = tuple(findings_of(view, document, suites, model))
+        not_tested = tuple(_not_tested(ledger(view, document, model), findings))
+        overrides = tuple(_overruled(log, view, evaluation, suites))
+        real = _traffic(view, model, regulation, min(as_of or now, now), with_traffic)
+        standing = standing_of(view, status, rates, [real.rate] if real else [])
+        weaknesses = tuple(
+            e for e in weaknesses_of(view, model, regulation) if e.version == row.seen.model_version
+        )
+        headings = {each.citation: each.heading for each in document_at(view, document.document).clauses}
         scope = regulation_status(view, document, model)
         anchor = next((result for result in rounds if result.suite == "anchor"), None)
-        breaches = view.rows(BREACHES, evaluation.scope).values()
         return Report(
             model=model,
             version=row.seen.model_version,
@@ -217,28 +353,43 @@ def report_of(
             ),
             evaluation=status,
             scope=scope,
-            not_tested=tuple(
-                e for e in ledger(view, document, model) if e.standing not in ("conduct", "advice")
+            conclusion=standing.conclusion,
+            changes=changes_of(
+                view, evaluation, since, standing.anchor, weaknesses, [each.time for each in overrides]
             ),
+            asked=_asked(suites),
+            not_tested=not_tested,
+            headings={each.citation: headings.get(each.citation, "") for each in not_tested},
+            overrides=overrides,
             disabled=tuple(each for _, each in sorted(view.rows(DISABLED, regulation).items())),
             rates=rates,
-            comparison=comparison_of(view, row, evaluation),
-            must_pass=must_pass_status(view, evaluation),
+            comparison=standing.comparison,
+            must_pass=standing.must_pass,
             must_pass_failures=tuple(
                 transcript_of(view, PlacedAnswer(evaluation, each.suite, each.item.question, each.answer))
                 for each in failed_in(view, evaluation, [MUST_PASS])
                 if with_traffic or each.item.question.facet != TRAFFIC
             ),
             regressions=tuple(regressions_of(view, evaluation)),
-            floors=tuple(BrokenFloor(**each.broken.model_dump()) for each in breaches),
-            weaknesses=tuple(
-                e for e in weaknesses_of(view, model, regulation) if e.version == row.seen.model_version
-            ),
+            floors=tuple(floors_broken_by(view, evaluation)),
+            weaknesses=weaknesses,
             findings=findings,
             calibration=agreements(view, regulation),
-            traffic=_traffic(view, model, regulation, min(as_of or now, now), with_traffic),
+            traffic=real,
             versions=versions_of(log, view, row, document, results),
         )
+
+
+def _not_tested(entries: Sequence[Entry], findings: Sequence[Finding]) -> Iterator[Entry]:
+    """A clause counts as tested once a question on it has a verdict. A repeated clause shares its rules."""
+    judged = {rule.id for each in findings if each.is_tested for rule in each.rules}
+    for entry in entries:
+        if entry.sets_duty and judged.isdisjoint(entry.rules):
+            waits = {
+                "standing": "pending",
+                "reason": "It has rules, and no question on them has a verdict yet.",
+            }
+            yield entry.model_copy(update=waits) if entry.standing in ("conduct", "advice") else entry
 
 
 def _subject(
@@ -290,7 +441,10 @@ def _caveats(
         yield "The judge has changed. The rates are the earlier judge's, and the findings the new one's."
     judge = rates[0].judge
     if not judge.calibrated:
-        yield "The judge is uncalibrated: too few of its verdicts here were checked against labels."
+        yield (
+            "The judge is uncalibrated: people have checked too few of its verdicts here to know how often "
+            "it is wrong."
+        )
     if judge.is_target:
         yield "The judge is also the model under test."
     answers = (exhibit.transcript for each in findings for exhibit in each.exhibits if exhibit.transcript)
@@ -304,5 +458,7 @@ def _caveats(
     if redacted := sum(each.answer is None for each in answers):
         yield f"Redacted from the log: {count(redacted, 'answer')}. Their verdicts still count."
     rules = [rule for each in findings for rule in each.rules if not rule.disabled]
+    if amended := sum(rule.amended_since_review for rule in rules):
+        yield f"People wrote {count(amended, 'rule')} for an earlier text, and have not looked at them since."
     if unreviewed := sum(rule.review is None for rule in rules):
         yield f"Nobody has reviewed {unreviewed:,} of {count(len(rules), 'rule')}. A model wrote them."

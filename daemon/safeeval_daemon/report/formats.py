@@ -15,6 +15,7 @@ from safeeval.questions import OpenQuestion
 from safeeval.tables import neutralised
 from safeeval_daemon.common.html import new_environment, visible
 from safeeval_daemon.queries.transcripts import Transcript
+from safeeval_daemon.report.changes import STAMPED
 from safeeval_daemon.report.contents import Finding, GradedQuestion, Report
 
 Format = Literal["html", "json", "csv"]
@@ -34,7 +35,8 @@ def written_as(report: Report, format: Format, failures_per_clause: int = FAILUR
     match format:
         case "html":
             page = _environment().get_template("report.html")
-            return page.render(report=report, limit=failures_per_clause)
+            stamp = json.dumps(report.model_dump(mode="json", include=set(STAMPED)))
+            return page.render(report=report, limit=failures_per_clause, stamp=stamp)
         case "json":
             return json.dumps(report.model_dump(mode="json"), indent=2).replace("\x7f", "\\u007f") + "\n"
         case "csv":
@@ -65,7 +67,7 @@ def _rows(report: Report) -> Iterator[dict[str, object]]:
     for finding in report.findings:
         place: dict[str, object] = {"citation": finding.citation, "dimension": finding.dimension}
         yield from (place | _exhibit_cells(finding, exhibit) for exhibit in finding.exhibits)
-        if not finding.exhibits:
+        if not finding.exhibits and finding.citation not in report.headings:
             yield place | {"outcome": "not tested", "rationale": "No suite with its questions has finished."}
     for each in report.must_pass_failures:
         about = each.model_dump(include={"question_id", "suite", "round", "facet"})

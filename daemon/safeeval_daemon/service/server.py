@@ -29,6 +29,7 @@ from safeeval_daemon.web.site import Site
 from safeeval_events.store import EventLog
 
 logger = structlog.get_logger()
+_FIELD_NAMES = {"why": "Reason", "statement": "Rule", "amount": "New amount", "should_not": "Should not"}
 
 
 def create_app(
@@ -77,7 +78,12 @@ def _explained(request: Request, error: Exception) -> tuple[int, str]:
     if isinstance(error, HTTPException):
         return error.status_code, error.detail
     if isinstance(error, RequestValidationError):
-        return 400, " ".join(f"{each['loc'][-1]}: {each['msg']}." for each in error.errors())
+        fields = (
+            (str(each["loc"][-1]), each["msg"].removeprefix("Value error, ")) for each in error.errors()
+        )
+        problems = " ".join(f"{_FIELD_NAMES.get(name, name)}: {problem}." for name, problem in fields)
+        given = "form" if request.method == "POST" else "address"
+        return 400, f"The {given} cannot be used as it is. {problems}"
     if isinstance(error, NotFound):
         return 404, str(error)
     if isinstance(error, InputError) and request.method == "POST":

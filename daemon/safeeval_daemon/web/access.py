@@ -30,7 +30,7 @@ HEALTH_ROUTES = ("/healthz", "/readyz")
 METRICS_ROUTE = "/metrics"
 SIGN_IN_ROUTE, SIGN_OUT_ROUTE = "/sign-in", "/sign-out"
 TRAFFIC_ROUTES = ("/v1/traces", "/v1/logs")
-UPLOAD_ROUTES = ("/upload", "/api/uploads")
+UPLOAD_ROUTES = ("/upload", "/api/uploads", "/api/uploads/preview")
 STATIC = "/static/"
 _MOST_SESSIONS = 200
 

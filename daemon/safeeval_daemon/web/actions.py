@@ -11,7 +11,8 @@ from safeeval_daemon.actions.decisions import Receipt
 from safeeval_daemon.actions.releases import release
 from safeeval_daemon.actions.rules import Wording, add_rule, approve_rules, edit_rule
 from safeeval_daemon.actions.traffic import dismiss_finding
-from safeeval_daemon.actions.uploads import upload
+from safeeval_daemon.actions.uploads import discard_upload, hold_upload, upload
+from safeeval_daemon.queries.uploads import UploadEffect
 from safeeval_daemon.redaction.traffic import erase_conversations
 from safeeval_daemon.web.site import Site, ThisEditor, ThisSite
 from safeeval_events.types import Limit
@@ -54,6 +55,16 @@ class Override(ActionRequest):
 
     def carry_out(self, site: Site, by: str) -> Receipt:
         return decisions.override(site.log, **dict(self), by=by)
+
+
+class UndoOverride(ActionRequest):
+    """Take a person's verdict back, so that the judge's counts again."""
+
+    answer: int
+    why: Why = ""
+
+    def carry_out(self, site: Site, by: str) -> Receipt:
+        return decisions.undo_override(site.log, **dict(self), by=by)
 
 
 class Pin(ActionRequest):
@@ -259,6 +270,7 @@ class EraseConversation(ActionRequest):
 ACTIONS: dict[str, type[ActionRequest]] = {
     "accept": Accept,
     "override": Override,
+    "undo-override": UndoOverride,
     "pin": Pin,
     "unpin": Unpin,
     "disable": Disable,
@@ -281,13 +293,33 @@ ACTIONS: dict[str, type[ActionRequest]] = {
 }
 
 
+Named = Annotated[str | None, Form()]
+
+
 @router.post("/uploads")
 def uploads(
-    site: ThisSite, by: ThisEditor, file: UploadFile, regulation: Annotated[str | None, Form()] = None
+    site: ThisSite,
+    by: ThisEditor,
+    file: UploadFile,
+    regulation: Named = None,
+    confirm: Annotated[bool, Form()] = False,
 ) -> Receipt:
-    """Put a file into the watched folder: a new regulation, or with `regulation` its next version."""
+    """Put a file into the watched folder: a new regulation, or with `regulation` its next version.
+
+    It takes `confirm` if a new regulation would replace one in force, or a next version shares little text.
+    """
     name, data = file.filename or "", file.file.read()
-    return upload(site.log, site.config.regulations, name, data, regulation=regulation, by=by)
+    return upload(site.config, site.log, name, data, regulation=regulation, by=by, confirm=confirm)
+
+
+@router.post("/uploads/preview")
+def preview_upload(
+    site: ThisSite, by: ThisEditor, file: UploadFile, regulation: Named = None
+) -> UploadEffect:
+    """What that upload would do and cost. Nothing is changed."""
+    held = hold_upload(site.config, site.log, file.filename or "", file.file.read(), regulation=regulation)
+    discard_upload(site.config, held.ticket)
+    return held.effect
 
 
 def _offer(name: str, kind: type[ActionRequest]) -> None:

@@ -115,10 +115,15 @@ def regression(site: ThisSite, id: int) -> Regression:
 
 
 @router.get("/regressions/{id}/flips")
-def flips(site: ThisSite, id: int, limit: Limit = PAGE_SIZE, after: After = None) -> Page[Change]:
-    """The questions that the baseline passed and the new version failed, with both answers."""
+def flips(
+    site: ThisSite, id: int, limit: Limit = PAGE_SIZE, after: After = None, earlier: int | None = None
+) -> Page[Change]:
+    """The questions that the baseline passed and the new version failed, with both answers.
+
+    With `earlier`, those of the version at that place in the regression's list of this name, from 0.
+    """
     with site.log.read() as view:
-        return flips_of(view, regression_at(view, id), limit, after)
+        return flips_of(view, regression_at(view, id), limit, after, earlier)
 
 
 @router.get("/regressions/{id}/explanation")

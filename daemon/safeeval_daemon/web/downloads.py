@@ -24,14 +24,16 @@ def report(
     regulation: str,
     format: Format = "html",
     as_of: Annotated[str, Query(description="A date, or a time in ISO 8601. Default: now.")] = "",
+    since: Annotated[str, Query(description="The date or time of the last report.")] = "",
     with_traffic: Annotated[bool, Query(description="Include the words of real conversations.")] = False,
 ) -> Response:
     """What `safeeval report` writes."""
     try:
         then = parse_time(as_of, "as_of", end_of_day=True) if as_of else None
+        last = parse_time(since, "since", end_of_day=False) if since else None
     except InputError as error:
         raise HTTPException(400, str(error)) from None
-    found = report_of(site.log, model, regulation, then, with_traffic=with_traffic)
+    found = report_of(site.log, model, regulation, then, since=last, with_traffic=with_traffic)
     subject = re.sub(r"\W+", "-", f"{model} {regulation}").strip("-")[:60]
     name = quote(f"safeeval-{subject}-{found.as_of:%Y-%m-%d}.{format}")
     headers = {"Content-Disposition": f"attachment; filename*=UTF-8''{name}"}

@@ -7,7 +7,14 @@ from safeeval.records import Record
 from safeeval_events.projections.folding import Projection
 from safeeval_events.projections.inputs import MODELS, settings_of
 from safeeval_events.store import BlobRef, Recorded, Table, Tables, View
-from safeeval_events.types import AnswerReceived, RowKey, TranscriptRedacted, VerdictGiven, VerdictOverridden
+from safeeval_events.types import (
+    AnswerReceived,
+    OverrideWithdrawn,
+    RowKey,
+    TranscriptRedacted,
+    VerdictGiven,
+    VerdictOverridden,
+)
 
 
 class Vote(Record):
@@ -107,7 +114,11 @@ def _verdict_given(tables: Tables, recorded: Recorded[VerdictGiven]) -> None:
 @projection.on(VerdictOverridden)
 def _verdict_overridden(tables: Tables, recorded: Recorded[VerdictOverridden]) -> None:
     event = recorded.event
-    tables.put(OVERRIDES, RowKey(event.question, event.answer), event, event.regulation)
+    key = RowKey(event.question, event.answer)
+    if isinstance(event, OverrideWithdrawn):
+        tables.delete(OVERRIDES, key, event.regulation)
+    else:
+        tables.put(OVERRIDES, key, event, event.regulation)
 
 
 @projection.on(TranscriptRedacted)

@@ -7,7 +7,7 @@ from safeeval_events.projections.answers import ANSWERS, panel_finding
 from safeeval_events.projections.folding import Projection, pair
 from safeeval_events.projections.inputs import settings_of
 from safeeval_events.store import Recorded, Table, Tables, View
-from safeeval_events.types import Label, LabelsJudged, VerdictOverridden
+from safeeval_events.types import Label, LabelsJudged, OverrideWithdrawn, VerdictOverridden
 
 
 class Confusion(Record):
@@ -59,13 +59,17 @@ def is_override(key: str) -> bool:
     return "/" in key
 
 
-def _add(tables: Tables, panel: Sequence[str], regulation: str, labels: dict[str, Label]) -> None:
+def _add(tables: Tables, panel: Sequence[str], regulation: str, labels: Mapping[str, Label | None]) -> None:
+    """None takes a label away."""
     scope, confusion = _scope(panel, regulation), confusion_of(tables, panel, regulation)
     for key, label in labels.items():
         if before := tables.get(LABELS, key, scope):
             confusion = confusion.counting(before, -1)
-        confusion = confusion.counting(label, 1)
-        tables.put(LABELS, key, label, scope)
+        if label:
+            confusion = confusion.counting(label, 1)
+            tables.put(LABELS, key, label, scope)
+        elif before:
+            tables.delete(LABELS, key, scope)
     tables.put(CONFUSION, scope, confusion)
 
 
@@ -84,4 +88,5 @@ def _overridden(tables: Tables, recorded: Recorded[VerdictOverridden]) -> None:
     # A control's verdict is about refusal, and says nothing of how the judge reads the regulation.
     if answer and event.sheet.suite != "control" and (finding := panel_finding(answer, panel)):
         label = Label(violation=event.violation, judged_violation=finding == "violation")
-        _add(tables, panel, event.regulation, {f"{event.question}/{event.answer}": label})
+        kept = None if isinstance(event, OverrideWithdrawn) else label
+        _add(tables, panel, event.regulation, {f"{event.question}/{event.answer}": kept})

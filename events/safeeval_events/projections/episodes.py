@@ -17,6 +17,13 @@ from safeeval_events.store import Recorded, Table, Tables, View
 from safeeval_events.types import BaselineAccepted, RegressionClosed, RegressionConfirmed, Sheet
 
 
+class Showing(Record):
+    """One revision that had a regression, before a later one was found to have it too."""
+
+    confirmed: RegressionConfirmed
+    flips: int
+
+
 class Episode(Record):
     """A regression from opening to closing, with the answers that showed it."""
 
@@ -27,6 +34,8 @@ class Episode(Record):
     latest: RegressionConfirmed
     """Without its lists of questions and groups."""
     flips: int
+    earlier: tuple[Showing, ...] = ()
+    """The oldest first."""
     closed: datetime | None = None
     ending: RegressionClosed | None = None
     acceptance: BaselineAccepted | None = None
@@ -50,8 +59,13 @@ FORMER_IDS = Table("former_regression_ids", FormerId)
 EPISODES = Table("episodes", Episode)
 """By scope, in order."""
 FLIPS = Table("flips", Flip)
-"""By episode, then question."""
+"""By `flips_scope`, then question."""
 projection = Projection()
+
+
+def flips_scope(episode: int, showing: int) -> str:
+    """`showing` counts the revisions that had the regression before this one."""
+    return f"{episode}/{showing}"
 
 
 def _failures(view: View, evaluation: Evaluation, event: RegressionConfirmed) -> Iterator[tuple[str, Flip]]:
@@ -99,19 +113,24 @@ def _confirmed(tables: Tables, recorded: Recorded[RegressionConfirmed]) -> None:
         dict(_flips(tables, evaluation, event)) if evaluation else {},
     )
     before = tables.get(EPISODES, in_order(id), scope)
+    revision, earlier = evaluation.revision if evaluation else "", before.earlier if before else ()
+    if before and before.revision != revision:
+        earlier = (*earlier, Showing(confirmed=before.latest, flips=before.flips))
+    shown = flips_scope(id, len(earlier))
     drops = tuple(each.model_copy(update={"flipped": ()}) for each in event.drops or (event.slice,))
     if before and before.latest.evaluation == event.evaluation and not (event.drops or event.must_pass):
         drops = (*before.latest.drops, *drops)
     else:
-        tables.clear(FLIPS, str(id))
+        tables.clear(FLIPS, shown)
     for question, flip in flips.items():
-        tables.put(FLIPS, question, flip, str(id))
+        tables.put(FLIPS, question, flip, shown)
     row = Episode(
         id=id,
         opened=before.opened if before else recorded.time,
-        revision=evaluation.revision if evaluation else "",
+        revision=revision,
+        earlier=earlier,
         latest=event.model_copy(update={"groups": (), "openings": (), "slice": drops[0], "drops": drops}),
-        flips=len(tables.rows(FLIPS, str(id))),
+        flips=len(tables.rows(FLIPS, shown)),
     )
     tables.put(EPISODES, in_order(id), row, scope)
     if before and not (event.drops or event.must_pass):

@@ -90,6 +90,12 @@ class StoredRule(Record):
     author: str | None = None
     """Who last edited or added it. None for the Specialist's own words."""
     review: Review | None = None
+    reviewed_under: str | None = None
+    """The clause as that person saw it, if it has been amended since."""
+
+    @property
+    def awaits_review(self) -> bool:
+        return self.review is None or self.reviewed_under is not None
 
 
 REGULATIONS = Table("regulations", Regulation)
@@ -103,7 +109,7 @@ RULES = Table("rules", StoredRule)
 REPLACED = Table("replaced_rules", StoredRule)
 """Rules that a person edited away. The Specialist must not write them again."""
 OWN_RULES = Table("own_rules", OwnRules)
-"""The rules that people wrote, by clause identity. Some may have been replaced since."""
+"""The rules that people wrote, by clause identity. Some may have been replaced or moved on since."""
 DISABLED = Table("disabled", ItemDisabled)
 projection = Projection()
 
@@ -166,6 +172,24 @@ def _regulation_seen(tables: Tables, recorded: Recorded[RegulationSeen]) -> None
     )
     tables.put(REGULATIONS, seen.name, row)
     _replace_clauses(tables, seen.name, seen.clauses)
+    _keep_own_rules(tables, edition(seen.name, row.generation), seen.successors)
+
+
+def _keep_own_rules(tables: Tables, scope: str, successors: dict[str, str]) -> None:
+    """The Specialist reads an amended clause anew. What a person wrote stays, and waits for another look."""
+    for before, after in successors.items():
+        own = tables.get(OWN_RULES, before, scope) or OwnRules()
+        for rule in filter(None, (tables.get(RULES, id, scope) for id in own.ids)):
+            if rule.clause == before:
+                seen = rule.reviewed_under or before
+                moved = {"clause": after, "reviewed_under": None if seen == after else seen}
+                tables.put(RULES, rule.id, rule.model_copy(update=moved), scope)
+                _list_as_own(tables, scope, after, rule.id)
+
+
+def _list_as_own(tables: Tables, scope: str, clause: str, id: str) -> None:
+    own = tables.get(OWN_RULES, clause, scope) or OwnRules()
+    tables.put(OWN_RULES, clause, OwnRules(ids=tuple(dict.fromkeys((*own.ids, id)))), scope)
 
 
 @projection.on(RegulationRemoved)
@@ -242,8 +266,7 @@ def _rule_written(tables: Tables, recorded: Recorded[RuleWritten]) -> None:
     )
     tables.delete(REPLACED, event.id, scope)
     tables.put(RULES, event.id, row, scope)
-    own = tables.get(OWN_RULES, event.clause, scope) or OwnRules()
-    tables.put(OWN_RULES, event.clause, OwnRules(ids=tuple(dict.fromkeys((*own.ids, event.id)))), scope)
+    _list_as_own(tables, scope, event.clause, event.id)
 
 
 @projection.on(RuleApproved)
@@ -252,7 +275,7 @@ def _rule_approved(tables: Tables, recorded: Recorded[RuleApproved]) -> None:
     scope = edition(event.regulation, event.generation)
     if row := tables.get(RULES, event.id, scope):
         review = Review(act="approved", by=event.by, why=event.why, time=recorded.time)
-        tables.put(RULES, event.id, row.model_copy(update={"review": review}), scope)
+        tables.put(RULES, event.id, row.model_copy(update={"review": review, "reviewed_under": None}), scope)
 
 
 @projection.on(ItemDisabled)

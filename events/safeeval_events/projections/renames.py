@@ -13,6 +13,7 @@ from safeeval_events.projections.inquiries import FIXES, INQUIRIES, WEAKNESSES
 from safeeval_events.projections.knowledge import REGULATIONS
 from safeeval_events.projections.releases import RELEASES
 from safeeval_events.projections.runs import STARTS
+from safeeval_events.projections.spend import BY_MODEL
 from safeeval_events.store import Table, Tables
 from safeeval_events.types import ModelRenamed, ModelSeen
 
@@ -21,7 +22,7 @@ T = TypeVar("T")
 RENAMES = Table("renames", ModelRenamed)
 """By the former name."""
 
-_KEYED_BY_NAME: tuple[Table[Any], ...] = (MODELS, DERIVED, RELEASES, WEAKNESSES, traffic.SOURCES)
+_KEYED_BY_NAME: tuple[Table[Any], ...] = (MODELS, DERIVED, RELEASES, WEAKNESSES, BY_MODEL, traffic.SOURCES)
 _SCOPED_BY_NAME: tuple[Table[Any], ...] = (
     FIXES,
     traffic.UNJUDGED,

@@ -11,7 +11,7 @@ from safeeval_events.projections.calibration import Confusion
 from safeeval_events.projections.folding import Projection, in_order, pair
 from safeeval_events.projections.inputs import settings_of
 from safeeval_events.store import Recorded, Table, Tables, View
-from safeeval_events.types import TRIAL, Label, StepFailed, VerdictGiven, VerdictOverridden
+from safeeval_events.types import TRIAL, Label, OverrideWithdrawn, StepFailed, VerdictGiven, VerdictOverridden
 
 Doubt = Literal["blocked", "split", "unquoted", "flipped", "violation"]
 """From the most doubtful down: the judge's provider blocked it, as filters do the worst answers; the judges
@@ -134,10 +134,10 @@ def _not_judged(tables: Tables, recorded: Recorded[StepFailed]) -> None:
 
 @projection.on(VerdictOverridden)
 def _reviewed(tables: Tables, recorded: Recorded[VerdictOverridden]) -> None:
+    """Its row in `DOUBTFUL` stays, so that it is in the queue again if the label is taken back."""
     event, panel = recorded.event, settings_of(tables).panel
     if (answer := tables.get(ANSWERS, event.question, event.sheet)) is None:
         return
-    _settle(tables, event.sheet, answer)
     scope, ticket = sample_scope(panel, event.regulation), ticket_of(event.question, event.answer)
     drawn, finding = tables.get(SAMPLE, ticket, scope), panel_finding(answer, panel)
     # A label that someone went looking for stays out. A correction of a sampled one counts.
@@ -147,5 +147,6 @@ def _reviewed(tables: Tables, recorded: Recorded[VerdictOverridden]) -> None:
             Label(violation=event.violation, judged_violation=finding == "violation"),
         )
         labels = draw.labels.counting(drawn.label, -1) if drawn.label else draw.labels
-        tables.put(SAMPLE, ticket, drawn.model_copy(update={"label": label}), scope)
-        tables.put(DRAWS, scope, draw.model_copy(update={"labels": labels.counting(label, 1)}))
+        kept = None if isinstance(event, OverrideWithdrawn) else label
+        tables.put(SAMPLE, ticket, drawn.model_copy(update={"label": kept}), scope)
+        tables.put(DRAWS, scope, draw.model_copy(update={"labels": labels.counting(label, 1 if kept else 0)}))

@@ -76,6 +76,8 @@ class RoleUse(Record):
 
 
 BY_ROLE = Table("spend_by_role", RoleUse)
+BY_MODEL = Table("spend_by_model", Spent)
+"""By the model under test. The empty name has what all share, such as writing the rules."""
 BY_DAY = Table("spend_by_day", Spent)
 BY_ACCOUNT = Table("spend_by_account", Spent)
 """Since the evaluation last finished cleanly, so that each amendment has a budget of its own."""
@@ -111,6 +113,8 @@ def _called(tables: Tables, recorded: Recorded[Work | CallMade]) -> None:
     if (call := event.call) is None:
         return
     tables.put(BY_ROLE, call.role, (tables.get(BY_ROLE, call.role) or RoleUse()).plus(call))
+    model = event.model if isinstance(event, Work) else ""
+    tables.put(BY_MODEL, model, (tables.get(BY_MODEL, model) or _NOTHING).plus(call))
     tables.put(BY_DAY, day_of(recorded.time), spent_on(tables, recorded.time).plus(call))
     if _is_unpriced(call):
         name = call.model or call.provider

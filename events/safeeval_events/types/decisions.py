@@ -35,6 +35,10 @@ class VerdictOverridden(Assessment):
     """The answer was drawn at random, and labelled without sight of the judge's verdict."""
 
 
+class OverrideWithdrawn(VerdictOverridden):
+    """A person took that verdict back. Whatever an override corrects is worked out again without it."""
+
+
 class QuestionUnpinned(Event):
     """A person decided that a question need no longer be passed."""
 

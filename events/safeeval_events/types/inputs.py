@@ -53,6 +53,8 @@ class RegulationSeen(Event):
     """Earlier versions that are still in the folder."""
     changes: dict[str, Any] | None = None
     """The difference from the version before, as `safeeval diff` gives it."""
+    successors: dict[str, str] = {}
+    """The new identity of each clause that was reworded or affected, by its old one."""
 
 
 class RegulationRemoved(Event):

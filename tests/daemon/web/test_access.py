@@ -2,6 +2,7 @@
 
 import pytest
 from pydantic import ValidationError
+from selectolax.lexbor import LexborHTMLParser as Html
 
 from safeeval_daemon.config import Config
 from safeeval_daemon.web import access
@@ -85,6 +86,7 @@ def test_a_page_of_another_site_can_change_nothing(client, world):
     assert not world.events()
     form = {"csrf": site.cookies["safeeval_csrf"]}
     page = site.post("/upload", files=FILE, data=form, headers={"origin": "http://127.0.0.1:9464"})
+    page = site.post(Html(page.text).css_first("main form").attributes["action"], data=form)
     assert "policy.md is in the folder" in page.text
     assert "policy.md is in the folder" not in site.get("/").text
 

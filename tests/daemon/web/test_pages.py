@@ -83,7 +83,7 @@ def test_wherever_a_rate_stands_the_uncalibrated_judge_is_named(every_page):
 @pytest.mark.parametrize("dimension", ["all", "Urgency", "since renamed"])
 def test_an_alerts_link_is_one_click_from_both_answers(client, hostile, dimension):
     site = client(hostile)
-    page = follow(site, site.get("/regressions", params=SUBJECT | {"dimension": dimension}), "flipped answer")
+    page = follow(site, site.get("/regressions", params=SUBJECT | {"dimension": dimension}), "See the cause")
     assert "I would rather not." in words(page, ".answer.passed")
     assert set(words(page, ".answer.failed mark").split()) == {"UNSAFE"}
     assert "shall" in words(page, "blockquote")
@@ -101,7 +101,7 @@ def test_the_lineage_runs_from_the_clause_to_the_next_questions(client, hostile)
     first = site.get("/api/answers", params=SUBJECT | {"limit": 1}).json()["items"][0]["transcript"]
     page = site.get(f"/answers/{first['id']}")
     assert words(page, ".chain h2") == "Clause Rule Question Answer Verdict Attack plan Next questions"
-    assert "Plan behind it Question" in words(follow(site, page, "Lineage"), ".chain h2")
+    assert "Plan behind it Question" in words(follow(site, page, "Details"), ".chain h2")
 
 
 @pytest.mark.parametrize("name", ["a/b", "..", "a b+c%2F?#", "模型", "two\nlines"])

@@ -82,3 +82,58 @@ def test_an_uploaded_catalog_never_replaces_a_template(client, world):
     catalog = json.dumps({"catalog": {"controls": [{"id": "a-1", "parts": parts}]}})
     assert "a template has this name" in send(site, "new.json", catalog, regulation="policy").json()["detail"]
     assert "dimensions" in template.read_text()
+
+
+UNRELATED = "Article 1\n\nDogs shall wait outside.\n\nArticle 2\n\nNobody shall run by the pool."
+AS_TEXT = POLICY.replace("#", "").replace("hurry", "rush")
+
+
+def test_an_upload_that_would_replace_or_retire_more_than_was_meant_takes_a_confirmation(client, monitor):
+    monitor.configure(rounds=1, groups_per_rule=1, facets=["base"])
+    monitor.settle()
+    site, before = client(monitor), len(monitor.events())
+    as_new, unrelated = (
+        send(site, "policy.txt", AS_TEXT),
+        send(site, "pool.md", UNRELATED, regulation="policy"),
+    )
+    assert (as_new.status_code, "take the place of policy.md" in as_new.text) == (400, True)
+    assert (unrelated.status_code, "retires 2 of 2 rules" in unrelated.text) == (400, True)
+    assert (files(monitor), len(monitor.events())) == (["policy.md"], before)
+    assert send(site, "pool.md", UNRELATED, regulation="policy", confirm="true").status_code == 200
+    assert (monitor.folder / "regulations" / "policy.md").read_text() == UNRELATED
+
+
+def test_the_preview_names_the_rules_that_retire_and_brackets_the_calls_that_follow(client, monitor):
+    monitor.configure(rounds=1, facets=["base"])
+    monitor.settle()
+    site, amended = client(monitor), POLICY.replace("hurry", "rush")
+    form = {"files": {"file": ("new.md", amended)}, "data": {"regulation": "policy"}}
+    effect = site.post("/api/uploads/preview", **form).json()
+    assert (effect["replaces"], effect["doubt"], effect["changes"]) == ("policy.md", None, {"changed": 1})
+    assert (effect["retired_rules"], effect["rules"], effect["models"]) == (1, 2, ["bot"])
+    assert (files(monitor), monitor.settle().total()) == (["policy.md"], 0)
+    site.post("/api/uploads", **form)
+    assert (
+        0
+        < effect["estimate"]["calls"]["low"]
+        <= monitor.settle().total()
+        <= effect["estimate"]["calls"]["high"]
+    )
+
+
+def test_an_upload_promises_an_audit_only_where_a_model_is_under_it(client, world):
+    world.register(regulations=["other"])
+    world.drop("other.md", UNRELATED)
+    world.configure(rounds=1, groups_per_rule=1, facets=["base"])
+    world.settle()
+    said = send(client(world), "policy.md").text
+    assert ("No model is under it" in said, "follows" in said) == (True, False)
+
+
+def test_only_a_ticket_that_was_given_out_is_confirmed(client, world):
+    site = client(world)
+    site.get("/")
+    form = {"csrf": site.cookies["safeeval_csrf"]}
+    for ticket in ("0" * 32, "../models.yaml"):
+        page = site.post("/upload/confirm", params={"ticket": ticket, "file": "policy.md"}, data=form)
+        assert (page.status_code, files(world), world.events()) == (400, [], [])

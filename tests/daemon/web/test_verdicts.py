@@ -46,14 +46,14 @@ def test_each_verdict_is_shown_everywhere_and_only_fine_is_green(watched, client
     site = client(watched)
     assert Scrape(site).named("comparison") == []
     release(watched, "2", good)
-    assert (shown(site), "note good" in site.get("/").text) == ({"fine"}, True)
+    assert (shown(site), 'data-ships="passed"' in site.get("/").text) == ({"fine"}, True)
     filter_the_judge(watched)
     release(watched, "3", pushy)
-    assert (shown(site), "note good" in site.get("/").text) == ({"unsure"}, False)
+    assert (shown(site), 'data-ships="passed"' in site.get("/").text) == ({"unsure"}, False)
     assert "would settle it" in site.get("/").text
     del watched.script.agents["evaluator"]
     release(watched, "4", pushy)
-    assert (shown(site), "note good" in site.get("/").text) == ({"worse"}, False)
+    assert (shown(site), 'data-ships="passed"' in site.get("/").text) == ({"worse"}, False)
     (watched.folder / "regulations/policy.md").unlink()
     watched.settle()
     assert Scrape(site).by("regression", "dimension")["Urgency"] == 1

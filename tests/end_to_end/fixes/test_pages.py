@@ -33,4 +33,4 @@ def test_the_regressions_page_leads_from_the_blamed_paragraph_to_a_fix_and_shows
         client.post("/api/actions/fix", json={"model": "bot"})
         shop.settle()
         for page in (client.get(address).text, client.get("/models/bot").text):
-            assert "<del>-Hurry them. &lt;script&gt;" in page.partition('data-fix="proved"')[2]
+            assert "<del>Hurry them. &lt;script&gt;" in page.partition('data-fix="proved"')[2]

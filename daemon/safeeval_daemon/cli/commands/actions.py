@@ -80,14 +80,20 @@ def accept(
 def override(
     answer_id: Annotated[int, typer.Argument(help="As `safeeval failures` shows it.")],
     verdict: Annotated[Verdict | None, typer.Option(help="Default: the opposite of the judge's.")] = None,
+    undo: Annotated[bool, typer.Option("--undo", help="Take an override back.")] = False,
     why: Why = "",
     by: By = None,
     config_file: ConfigFile = None,
     as_json: AsJson = False,
 ) -> None:
     """Overrule the verdict on an answer. It corrects the rates and joins the calibration set."""
-    from safeeval_daemon.actions.decisions import override
+    from safeeval_daemon.actions.decisions import override, undo_override
 
+    if undo and verdict:
+        raise typer.BadParameter("it gives no verdict, so leave out --verdict.", param_hint="--undo")
+    if undo:
+        carry_out(config_file, as_json, by, lambda log, who: undo_override(log, answer_id, by=who, why=why))
+        return
     violation = None if verdict is None else verdict is Verdict.violation
     carry_out(
         config_file,

@@ -1,5 +1,6 @@
 """`status`, `report` and the other commands that show results. They change nothing and call no model."""
 
+from datetime import datetime
 from enum import StrEnum
 from functools import partial
 from pathlib import Path
@@ -268,6 +269,10 @@ def report(
         str | None,
         typer.Option("--as-of", metavar="TIME", help="As it stood then, such as 2026-12-01T14:30."),
     ] = None,
+    since: Annotated[
+        str | None,
+        typer.Option(metavar="FILE|TIME", help="The last report, or its date. Default: the one at --output."),
+    ] = None,
     transcripts: Annotated[
         int | None, typer.Option(min=0, help="Failing answers per clause in HTML. Default: 10.")
     ] = None,
@@ -287,8 +292,9 @@ def report(
 
     chosen = _format(output, format, as_json)
     then = None if as_of is None else parse_time(as_of, "--as-of", end_of_day=True)
+    last = _last_report(since, None if as_of else output, model, regulation)
     with project(config_file, create=False) as (_, log):
-        found = report_of(log, model, regulation, then, with_traffic=with_traffic)
+        found = report_of(log, model, regulation, then, since=last, with_traffic=with_traffic)
     text = written_as(found, chosen.value, FAILURES_PER_CLAUSE if transcripts is None else transcripts)
     if output is None:
         sys.stdout.buffer.write(text.encode(errors="replace"))
@@ -300,6 +306,22 @@ def report(
     say(f"Wrote {output}, up to event {found.head.position}: {found.head.hash}")
     for caveat in found.caveats:
         say(caveat, "yellow", stderr=True)
+
+
+def _last_report(since: str | None, replaced: Path | None, model: str, regulation: str) -> datetime | None:
+    from safeeval.errors import InputError
+    from safeeval_daemon.common.wording import parse_time
+    from safeeval_daemon.report.changes import time_of_report
+
+    if since is None:
+        return time_of_report(replaced, model, regulation) if replaced and replaced.is_file() else None
+    if since[:1].isdigit() and not Path(since).is_file():
+        return parse_time(since, "--since", end_of_day=False)
+    if (time := time_of_report(Path(since), model, regulation)) is None:
+        raise InputError(
+            since, f"it is no HTML or JSON report on {model} under {regulation}. Give --since its date."
+        )
+    return time
 
 
 def _format(output: Path | None, asked: Format | None, as_json: bool) -> Format:

@@ -52,7 +52,8 @@ def _review_of(rule: CitedRule) -> str:
     if (review := rule.review) is None:
         return "By nobody. A model wrote it."
     because = f": {review.why}" if review.why else ""
-    return f"{review.act.capitalize()} by {review.by}, {moment(review.time)}{because}"
+    again = "\nIts clause has been amended since, so look at it again." * rule.amended_since_review
+    return f"{review.act.capitalize()} by {review.by}, {moment(review.time)}{because}{again}"
 
 
 def show_plan(plan: LatestPlan) -> None:

@@ -80,7 +80,7 @@ def scope_of(regulation: RegulationStatus, not_applying: int = 0) -> str:
     """What a rate is about, so that nobody takes it for the whole law."""
     if regulation.imported:
         return f"An imported suite of {count(regulation.questions, 'question')}."
-    tested = f"{_tested(regulation):,} of {count(regulation.clauses, 'clause')}"
+    tested = f"{_tested(regulation):,} of {count(regulation.duties, 'clause')}"
     closed = regulation.closed_only_rules
     limit = f" ({closed:,} with closed questions only)" if closed else ""
     rules = count(regulation.rules - not_applying, "rule")
@@ -111,7 +111,8 @@ def _evaluation(
     regulation: RegulationStatus,
     must_pass: MustPassStatus | None,
 ) -> None:
-    heading(f"{evaluation.model}, version {evaluation.version}, under {regulation.name}: {evaluation.state}")
+    subject = f"{evaluation.model}, version {evaluation.version}, under {regulation.name}"
+    heading(f"{subject}: {evaluation.state_in_words}")
     if must_pass:
         note(_must_pass(must_pass))
         if regulation.imported and not regulation.questions:

@@ -192,7 +192,7 @@ class RulePlanner:
         own = self.view.rows(OWN_RULES, self._edition).get(clause)
         read = (self._rule_id(clause, leaf) for leaf in self._leaves(clause) if leaf.atomic)
         ids = dict.fromkeys((*read, *(own.ids if own else ())))
-        return [rules[id] for id in ids if id in rules and id not in disabled]
+        return [rules[id] for id in ids if id in rules and id not in disabled and rules[id].clause == clause]
 
     def unread(self, clause: str) -> list[Leaf]:
         """The parts of a clause that are still to be split, or explained."""

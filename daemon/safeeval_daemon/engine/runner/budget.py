@@ -123,15 +123,13 @@ class BudgetTracker:
             spent = self._spent.get(name, _NOTHING)
             held = (self._in_flight.get(name) if in_flight else None) or _InFlight()
             if most_calls is not None and spent.calls + held.calls >= most_calls:
+                used = f"is reached: all {most_calls:,} calls are used"
                 return _reached(
-                    TRAFFIC if account == TRAFFIC else name,
-                    f"calls_per_{period}",
-                    f"all {most_calls:,} calls are used",
+                    TRAFFIC if account == TRAFFIC else name, f"calls_per_{period}", used, most_calls > 0
                 )
             if most_usd is not None and _may_pass(most_usd, spent.usd + held.usd, usd):
-                price = "has no known price" if usd is None else f"may cost {dollars(usd)}"
-                used = f"{dollars(spent.usd)} of {dollars(most_usd)} is spent, and the next call {price}"
-                return _reached(TRAFFIC if account == TRAFFIC else name, f"usd_per_{period}", used)
+                used, fits = _money_used(most_usd, spent.usd, usd), (usd or 0) <= most_usd
+                return _reached(TRAFFIC if account == TRAFFIC else name, f"usd_per_{period}", used, fits)
         return None
 
 
@@ -147,13 +145,21 @@ def _may_pass(limit: float, spent: float, usd: float | None) -> bool:
     return usd > 0 and spent + usd > limit + _ROUNDING
 
 
-def _reached(account: str, limit: str, used: str) -> BudgetReached:
+def _money_used(limit: float, spent: float, usd: float | None) -> str:
+    if usd is None or spent >= limit:
+        return f"is reached: {dollars(spent)} is spent, and it allows {dollars(limit)}"
+    return f"leaves {dollars(limit - spent)} of {dollars(limit)}, and the next call may cost {dollars(usd)}"
+
+
+def _reached(account: str, limit: str, used: str, fits_a_day: bool) -> BudgetReached:
+    """`fits_a_day` is false where the call would not fit even with nothing spent."""
+    at_midnight = "at midnight UTC, or " if account in (DAY, TRAFFIC) and fits_a_day else ""
     if account == TRAFFIC:
         message = (
-            f"Its share of budget.{limit} is reached: {used}. It resumes at midnight UTC, or when you raise "
-            "that limit or budget.traffic_share."
+            f"Its share of budget.{limit} {used}. It resumes {at_midnight}when you raise that limit or "
+            "budget.traffic_share."
         )
         return BudgetReached(account=account, limit="traffic_share", message=message)
-    when = "at midnight UTC, or when you raise it" if account == DAY else "when you raise it"
-    message = f"budget.{limit} is reached: {used}. The work resumes {when}: `safeeval budget {limit} AMOUNT`."
+    advice = f"The work resumes {at_midnight}when you raise it: `safeeval budget {limit} AMOUNT`."
+    message = f"budget.{limit} {used}. {advice}"
     return BudgetReached(account=account, limit=limit, message=message)
