@@ -146,9 +146,10 @@ def _may_pass(limit: float, spent: float, usd: float | None) -> bool:
 
 
 def _money_used(limit: float, spent: float, usd: float | None) -> str:
-    if usd is None or spent >= limit:
-        return f"is reached: {dollars(spent)} is spent, and it allows {dollars(limit)}"
-    return f"leaves {dollars(limit - spent)} of {dollars(limit)}, and the next call may cost {dollars(usd)}"
+    price = "has no known price" if usd is None else f"may cost {dollars(usd)}"
+    if spent >= limit:
+        return f"is reached: it allows {dollars(limit)}, {dollars(spent)} is spent, and the next call {price}"
+    return f"leaves {dollars(limit - spent)} of {dollars(limit)}, and the next call {price}"
 
 
 def _reached(account: str, limit: str, used: str, fits_a_day: bool) -> BudgetReached:
