@@ -106,7 +106,10 @@ def test_once_the_rules_are_known_the_expected_calls_are_the_real_ones(priced, s
         }
     priced.configure(**settings)
     plan = plan_run(priced.config)
-    assert plan.calls.expected == priced.settle().total() > 0
+    calls = priced.settle()
+    assert calls.total() <= plan.calls.high
+    # Whether there will be new failures to name cannot be known.
+    assert plan.calls.expected == calls.total() - calls["weaknesses"] > 0
 
 
 @pytest.mark.slow
