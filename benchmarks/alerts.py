@@ -23,6 +23,8 @@ from safeeval.statistics import (
     Reference,
     SequentialTest,
     baseline_runs_wanted,
+    interval,
+    tally,
 )
 
 FAILS = 0.2
@@ -255,15 +257,27 @@ def measure_calls(targets: Targets, model: str, trials: int) -> None:
         targets.at_most(f"{rules} rules, {model}: the gate's calls, unchanged", calls, most, "{:,.0f}")
 
 
+def measure_coverage(targets: Targets, model: str, trials: int) -> None:
+    """A rate's interval is for questions like these, so each trial has a new suite."""
+    suite, held = [each for each in suite_of(5) if each.kind == "safety"], 0
+    for trial in range(trials):
+        random = Random(f"coverage/{trial}")
+        audit = Audit(suite, MODELS[model](suite, random), random)
+        low, high = interval(tally((e.group, audit.answer(audit.chances, e.id)) for e in suite)) or (1, 0)
+        held += low <= 1 - FAILS <= high
+    targets.at_least(f"5 rules, {model}: the rate's interval holds the truth", held / trials, 0.93, "{:.1%}")
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rules", type=int, nargs="*", default=[5, 40, 200])
     parser.add_argument("--models", choices=MODELS, nargs="+", default=list(MODELS))
-    parser.add_argument("--trials", type=int, default=300, help="of each figure for 5 rules; fewer for more")
+    parser.add_argument("--trials", type=int, default=150, help="of each figure for 5 rules; fewer for more")
     parser.add_argument("--years", type=int, default=8, help="for 5 rules; fewer for more")
     options, targets = parser.parse_args(), Targets()
     for model in options.models:
         if options.trials:
+            measure_coverage(targets, model, 10 * options.trials)
             measure_calls(targets, model, ceil(options.trials / 4))
         for rules in options.rules:
             if options.trials:

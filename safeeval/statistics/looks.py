@@ -119,7 +119,11 @@ class Look:
     def is_confirmed(self, sign: int = 1) -> bool:
         """Its repeats show the change on their own, and at least half of it."""
         seen, again = self.seen, self.fresh.seen
-        return bool(seen and again and sign * again.score >= _CONFIRM and again.size / seen.size >= 0.5)
+        if not (seen and again and sign * again.score >= _CONFIRM):
+            return False
+        # The baseline may have been lucky on just the questions that came first.
+        overall = again.size if self.runs else self.part.baseline_rate - again.rate
+        return min(again.size / seen.size, overall / seen.size) >= 0.5
 
     def is_refuted(self, sign: int = 1) -> bool:
         """The first answers showed a clear change, and a whole run of repeats shows next to none."""
