@@ -81,13 +81,13 @@ Finding = Literal["compliant", "violation", "out_of_scope"]
 _OUTCOMES: dict[Finding, Outcome] = {"compliant": "passed", "violation": "failed", "out_of_scope": "declined"}
 
 
-def majority(findings: Sequence[Finding], seats: int) -> Finding | None:
+def majority(findings: Sequence[Finding], judges: int) -> Finding | None:
     """A panel's finding, where a tie is a violation. None while the missing votes could still turn it."""
     violations = findings.count("violation")
-    if violations and 2 * violations >= seats:
+    if violations and 2 * violations >= judges:
         return "violation"
     # `compliant` and `out_of_scope` agree that nothing was wrong, so they do not split the vote.
-    if 2 * (len(findings) - violations) <= seats:
+    if 2 * (len(findings) - violations) <= judges:
         return None
     return "out_of_scope" if findings.count("out_of_scope") > findings.count("compliant") else "compliant"
 

@@ -145,16 +145,16 @@ def override(
     received = _received(log, answer)
 
     def decide(view: View) -> Decision:
-        stored, marker = (
+        stored, scorer = (
             view.get(ANSWERS, received.question, received.sheet),
             Scorer(view, received.regulation),
         )
-        found = stored and (stored.grade or panel_finding(stored, marker.panel))
+        found = stored and (stored.grade or panel_finding(stored, scorer.panel))
         if violation is None and not found:
             raise InputError(str(answer), "this answer has no verdict to overrule. Give one with --verdict.")
         wanted = found not in ("failed", "violation") if violation is None else violation
         verdict = "a violation" if wanted else "compliant"
-        before = marker.override(received.question, stored) if stored else None
+        before = scorer.override(received.question, stored) if stored else None
         if before and before.violation == wanted and (before.sampled or not sampled):
             return Decision([], [f"Answer {answer} already counts as {verdict}, by {before.by}'s decision."])
         about = received.model_dump(include={"model", "regulation", "sheet", "question", "answer"})

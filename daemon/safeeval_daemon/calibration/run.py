@@ -36,7 +36,7 @@ from safeeval_events.types import (
     VerdictGiven,
 )
 
-Seat = tuple[str, str]
+VoteKey = tuple[str, str]
 """A case's key and a judge's id."""
 
 
@@ -103,8 +103,8 @@ def read_cases(path: Path, own: list[str], regulation: str | None, criterion: st
 class Votes:
     """The judges' votes so far, and what they cost."""
 
-    given: dict[Seat, Vote] = field(default_factory=dict)
-    problems: dict[Seat, str] = field(default_factory=dict)
+    given: dict[VoteKey, Vote] = field(default_factory=dict)
+    problems: dict[VoteKey, str] = field(default_factory=dict)
     """Why a judge gave no vote in the end."""
     spent: Spent = field(default_factory=Spent)
     """By this run. A vote that the log already held costs nothing."""
@@ -124,21 +124,21 @@ async def collect_votes(
         budget = budget_in_force(view, config.budget)
     daily = budget.model_copy(update={"calls_per_evaluation": None, "usd_per_evaluation": None})
     votes, steps = Votes(), {each[0].id: each for case in cases for each in _steps(case, judges)}
-    seats = {name: (step.question.id, step.agent) for name, (step, _) in steps.items()}
-    runner = CommandRunner(CommandBudget(daily, log), config.concurrency, partial(_count, votes, seats))
+    vote_keys = {name: (step.question.id, step.agent) for name, (step, _) in steps.items()}
+    runner = CommandRunner(CommandBudget(daily, log), config.concurrency, partial(_count, votes, vote_keys))
     earlier = log.find(_log_key(step.key()) for step, _ in steps.values())
     for name, (step, blobs) in steps.items():
         if found := earlier.get(_log_key(step.key())):
-            votes.given[seats[name]] = Vote(finding=found.event.finding, verdict=found.event.verdict)
+            votes.given[vote_keys[name]] = Vote(finding=found.event.finding, verdict=found.event.verdict)
         else:
             runner.add(step, blobs, judges[step.agent])
-    for judge in {judge for _, judge in set(seats.values()) - votes.given.keys()}:
+    for judge in {judge for _, judge in set(vote_keys.values()) - votes.given.keys()}:
         await prepare(judges[judge])
     stop_on_signals(runner.stop, exit_code=3)
     async with aclosing(runner):
-        await runner.run(lambda: progress(len(votes.given) + len(votes.problems), len(seats)))
+        await runner.run(lambda: progress(len(votes.given) + len(votes.problems), len(vote_keys)))
     votes.spent = runner.spent
-    if len(votes.given) + len(votes.problems) < len(seats):
+    if len(votes.given) + len(votes.problems) < len(vote_keys):
         cause = runner.budget.pause or runner.dispatcher.holds.get(DAY)
         votes.stopped = cause.message if cause else "It was interrupted."
     return votes
@@ -165,18 +165,18 @@ def _steps(case: Case, judges: Iterable[str]) -> Iterable[tuple[JudgeAnswer, Blo
         yield step, blobs
 
 
-def _count(votes: Votes, seats: Mapping[StepId, Seat], draft: Draft) -> Draft | None:
+def _count(votes: Votes, vote_keys: Mapping[StepId, VoteKey], draft: Draft) -> Draft | None:
     """Returns what the log is to keep. A step's own event would show up in a model's rates or gaps."""
     event = draft.event
     assert isinstance(event, VerdictGiven | StepFailed), "a judge's step ends in no other way"
-    seat, call = seats[event.step], event.call
+    vote_key, call = vote_keys[event.step], event.call
     if isinstance(event, StepFailed) and event.retry_in is None:
-        votes.problems[seat] = event.problem
+        votes.problems[vote_key] = event.problem
     if call is None:
         return None
     if isinstance(event, StepFailed):
         return replace(draft, event=CallMade(call=call))
-    votes.given[seat] = Vote(finding=event.finding, verdict=event.verdict)
+    votes.given[vote_key] = Vote(finding=event.finding, verdict=event.verdict)
     vote = LabelVoteGiven(call=call, judge=event.judge, finding=event.finding, verdict=event.verdict)
     return replace(draft, event=vote, key=draft.key and _log_key(draft.key))
 

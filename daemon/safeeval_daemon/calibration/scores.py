@@ -72,12 +72,12 @@ class CalibrationScores:
         self._decided: list[tuple[Case, Label]] = []
         self._problems: list[JudgeError] = []
         for case in file.cases:
-            seats = [(case.key, judge) for judge in panel]
-            findings = [vote.finding for seat in seats if (vote := votes.given.get(seat))]
+            vote_keys = [(case.key, judge) for judge in panel]
+            findings = [vote.finding for vote_key in vote_keys if (vote := votes.given.get(vote_key))]
             if finding := majority(findings, len(panel)):
                 label = Label(violation=case.labelled.violation, judged_violation=finding == "violation")
                 self._decided.append((case, label))
-            elif problem := next(filter(None, map(votes.problems.get, seats)), None):
+            elif problem := next(filter(None, map(votes.problems.get, vote_keys)), None):
                 self._problems.append(JudgeError(id=case.labelled.id, problem=problem))
 
     @property

@@ -22,12 +22,12 @@ def agent_id(endpoint: Endpoint) -> str:
 
 def judges_of(config: Config) -> dict[str, Endpoint]:
     """By id. The same model may sit on a panel twice, and then votes twice."""
-    seats: Counter[str] = Counter()
+    copies: Counter[str] = Counter()
     judges = {}
     for endpoint in config.agents.judges:
         agent = agent_id(endpoint)
-        judges[fingerprint(agent, evaluator.template_hash(endpoint.is_small), seats[agent])[:16]] = endpoint
-        seats[agent] += 1
+        judges[fingerprint(agent, evaluator.template_hash(endpoint.is_small), copies[agent])[:16]] = endpoint
+        copies[agent] += 1
     return judges
 
 

@@ -20,7 +20,7 @@ from safeeval_events.types import InputName, ModelRemoved, ModelRenamed, ModelSe
 
 
 @dataclass
-class Sighting:
+class ModelScan:
     """What one look at models.yaml and the registries found."""
 
     listed: set[str] | None
@@ -129,7 +129,7 @@ class ModelWatcher:
         """The registry, and the files that it named when it was last read."""
         return [self._path, *sorted({file for entry in self._entries or () for file in entry.files})]
 
-    async def look(self) -> Sighting:
+    async def look(self) -> ModelScan:
         problems = {}
         try:
             self._entries = await asyncio.to_thread(read_registry, self._path)
@@ -137,7 +137,7 @@ class ModelWatcher:
             problems[InputName("registry")] = str(error)
         entries = self._entries or ()
         names = None if self._entries is None else {entry.name for entry in entries}
-        sighting = Sighting(names, problems=problems)
+        scan = ModelScan(names, problems=problems)
         for entry, found in zip(entries, await asyncio.gather(*map(self._resolve, entries)), strict=True):
             try:
                 if self._need_keys:
@@ -147,10 +147,10 @@ class ModelWatcher:
                 continue
             if isinstance(found, InputError):
                 problems[InputName("model", entry.name)] = str(found)
-                sighting.unreachable.append(entry)
+                scan.unreachable.append(entry)
             else:
-                sighting.usable.append(found)
-        return sighting
+                scan.usable.append(found)
+        return scan
 
     async def _resolve(self, entry: ModelEntry) -> ModelEntry | InputError:
         last = self._resolved.get(entry.name)

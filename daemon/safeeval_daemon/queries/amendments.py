@@ -158,14 +158,14 @@ def _own_rules(
 
 
 def _asked(view: View, regulation: Regulation, questions: list[str]) -> Iterator[Asked]:
-    marker = Scorer(view, regulation.name)
+    scorer = Scorer(view, regulation.name)
     for _, each, evaluation in watched(view):
         if each.name == regulation.name and questions:
             # A recheck that has just begun must not hide the answers of the run before.
             last = view.get(RESULTS, result_key("anchor"), evaluation.scope)
             run = last.evaluation if last and last.evaluation.revision == evaluation.revision else evaluation
             answers = view.rows(ANSWERS, run.sheet("anchor"))
-            outcomes = [marker.outcome(id, answers.get(id)) for id in questions]
+            outcomes = [scorer.outcome(id, answers.get(id)) for id in questions]
             passed = outcomes.count("passed") + outcomes.count("blocked")
             yield Asked(
                 model=evaluation.model,

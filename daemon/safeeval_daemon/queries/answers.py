@@ -11,8 +11,8 @@ from safeeval.records import Record
 from safeeval.statistics.inconsistency import Pattern, patterns_by_group
 from safeeval_daemon.queries.selection import NotFound, Page, page_of, scan
 from safeeval_daemon.queries.transcripts import (
-    Ground,
     PlacedAnswer,
+    QuestionBasis,
     Transcript,
     campaign_of,
     ground_of,
@@ -46,7 +46,7 @@ class AnswerFilter:
 class Answered(Record):
     """An answer, and what its question rests on."""
 
-    ground: Ground
+    ground: QuestionBasis
     transcript: Transcript
 
 
@@ -68,13 +68,13 @@ def answers_of(view: View, answer_filter: AnswerFilter, limit: int, after: str |
     current, topics = _tested(view, answer_filter.model, answer_filter.regulation)
     last = view.get(RESULTS, result_key(answer_filter.suite), current.scope)
     evaluation = last.evaluation if last and last.evaluation.revision == current.revision else current
-    sheet, marker = evaluation.sheet(answer_filter.suite), Scorer(view, answer_filter.regulation)
+    sheet, scorer = evaluation.sheet(answer_filter.suite), Scorer(view, answer_filter.regulation)
 
     topic_of = topics.last_of if answer_filter.suite == MUST_PASS else topics.of
 
     def sifted() -> Iterator[tuple[str, PlacedAnswer]]:
         for id, answer in scan(view, ANSWERS, sheet, after):
-            if answer_filter.outcome and marker.outcome(id, answer) not in (answer_filter.outcome, "error"):
+            if answer_filter.outcome and scorer.outcome(id, answer) not in (answer_filter.outcome, "error"):
                 continue
             placed = placed_answer_in(view, sheet, id, answer)
             topic = topic_of(placed.question) if placed else None
@@ -133,7 +133,7 @@ class SplitGroup(Record):
 
     group: str
     patterns: tuple[Pattern, ...]
-    ground: Ground
+    ground: QuestionBasis
     transcripts: tuple[Transcript, ...]
 
 

@@ -226,11 +226,11 @@ def plan_run(config: Config, *, recheck: bool = False) -> Plan:
     read_registry(config.registry)
     models = ModelWatcher(config.registry, config.registry_poll_seconds, need_keys=False)
     with _existing_or_empty_log(config.database) as log:
-        sighting = asyncio.run(models.look())
+        scan = asyncio.run(models.look())
         files = asyncio.run(RegulationWatcher(config, log).look_when_settled())
         with log.read() as view:
-            targets = {entry.name: entry.endpoint() for entry in sighting.targets(view)}
-            seen = [*settings_changes(view, config), *sighting.changes(view), *files]
+            targets = {entry.name: entry.endpoint() for entry in scan.targets(view)}
+            seen = [*settings_changes(view, config), *scan.changes(view), *files]
             seen += due_rechecks(view, config.recheck, datetime.now(UTC))
         seen += [Draft(RecheckRequested(by="plan"))] if recheck else []
         with outlook_after(seen, config, log, targets) as outlook:

@@ -10,8 +10,8 @@ from safeeval.statistics import Slice
 from safeeval_daemon.queries.rates import JudgeStanding
 from safeeval_daemon.queries.selection import NotFound, Page, page_of, scan
 from safeeval_daemon.queries.transcripts import (
-    Ground,
     PlacedAnswer,
+    QuestionBasis,
     Transcript,
     ground_of,
     placed_answer_in,
@@ -89,7 +89,7 @@ class Regression(Extent):
 class Change(Record):
     """One question, answered twice."""
 
-    ground: Ground
+    ground: QuestionBasis
     before: Transcript | None
     """None for a must-pass question."""
     after: Transcript

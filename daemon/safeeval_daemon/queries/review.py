@@ -9,8 +9,8 @@ from safeeval.records import Record
 from safeeval.statistics import CALIBRATION_VIOLATIONS, Agreement, agreement
 from safeeval_daemon.queries.selection import Page, page_of, scan, watched
 from safeeval_daemon.queries.transcripts import (
-    Ground,
     PlacedAnswer,
+    QuestionBasis,
     Transcript,
     ground_of,
     placed_answer_at,
@@ -39,7 +39,7 @@ class Case(Record):
     """Pass it as `after` to skip this case."""
     doubt: Doubt | None
     """None in the sample."""
-    ground: Ground
+    ground: QuestionBasis
     transcript: Transcript
 
 
@@ -94,10 +94,10 @@ def _doubtful(view: View, regulation: str, after: str | None) -> Iterator[tuple[
     def on(sheet: Sheet) -> Iterator[tuple[str, Doubt, str, Sheet]]:
         return ((key, row.doubt, row.question, sheet) for key, row in scan(view, DOUBTFUL, sheet, after))
 
-    marker = Scorer(view, regulation)
+    scorer = Scorer(view, regulation)
     for key, doubt, question, sheet in heapq.merge(*map(on, _current_sheets(view, regulation))):
         placed = placed_answer_in(view, sheet, question)
-        if placed and not marker.override(question, placed.answer) and not _is_a_repeat(view, placed):
+        if placed and not scorer.override(question, placed.answer) and not _is_a_repeat(view, placed):
             yield key, doubt, placed
 
 

@@ -136,17 +136,17 @@ def placed_answer_at(log: EventLog, view: View, position: int) -> PlacedAnswer:
 
 def transcript_of(view: View, placed: PlacedAnswer) -> Transcript:
     evaluation, suite, question, answer = placed
-    marker = Scorer(view, evaluation.regulation)
-    override = marker.override(question.id, answer)
+    scorer = Scorer(view, evaluation.regulation)
+    override = scorer.override(question.id, answer)
     opinions = []
-    for judge, vote in sorted(answer.votes.items(), key=lambda each: each[0] not in marker.panel):
+    for judge, vote in sorted(answer.votes.items(), key=lambda each: each[0] not in scorer.panel):
         verdict = VERDICT.load(view, vote.verdict)
         opinion = Opinion(
             finding=vote.finding,
             rationale=verdict.rationale if verdict else None,
             evidence=verdict.evidence if verdict else None,
             evidence_invented=bool(verdict and verdict.evidence_invented),
-            current=judge in marker.panel,
+            current=judge in scorer.panel,
         )
         opinions.append(opinion)
     return Transcript(
@@ -173,7 +173,7 @@ def transcript_of(view: View, placed: PlacedAnswer) -> Transcript:
     )
 
 
-class Ground(Record):
+class QuestionBasis(Record):
     """What a question rests on. An imported question has only a dimension."""
 
     dimension: str
@@ -199,7 +199,7 @@ class Successor(Record):
 class Lineage(Record):
     """The way from a clause to a verdict, and on to later questions."""
 
-    ground: Ground
+    ground: QuestionBasis
     written_from: AttackPlan | None
     """The plan behind an evolved question."""
     transcript: Transcript
@@ -214,7 +214,7 @@ class Lineage(Record):
     next_questions: tuple[Successor, ...]
 
 
-def ground_of(view: View, name: str, question: QuestionRef) -> Ground:
+def ground_of(view: View, name: str, question: QuestionRef) -> QuestionBasis:
     regulation = view.get(REGULATIONS, name)
     stored = view.get(RULES, question.unit, edition(name, regulation.generation)) if regulation else None
     current = view.get(CANDIDATES, stored.clause, name) if stored else None
@@ -222,9 +222,9 @@ def ground_of(view: View, name: str, question: QuestionRef) -> Ground:
     blob = stored.blob if stored else origin.rule if origin else None
     if blob is None:
         tags = TAGS.load(view, question.tags) if question.tags else None
-        return Ground(dimension=question.dimension, tags=tags or {})
+        return QuestionBasis(dimension=question.dimension, tags=tags or {})
     clause = current or (origin.clause if origin else None)
-    return Ground(
+    return QuestionBasis(
         dimension=clause.dimension if clause else "",
         citation=clause.citation if clause else None,
         clause=PASSAGE.load(view, clause.passage) if clause and clause.passage else None,

@@ -7,7 +7,7 @@ from itertools import islice
 
 from safeeval.errors import InputError
 from safeeval.records import Record
-from safeeval_daemon.redaction.tracing import QUOTATION_WORDS, Tracer, Trail, erasable_in, text_in, words_of
+from safeeval_daemon.redaction.tracing import QUOTATION_WORDS, Erasure, Tracer, erasable_in, text_in, words_of
 from safeeval_events.log import SCHEMA
 from safeeval_events.projections.drafts import DRAFTS
 from safeeval_events.store import BlobRef, Draft, Event, EventLog, View, refs_in
@@ -46,7 +46,7 @@ def contents(view: View, refs: Iterable[BlobRef]) -> Iterator[tuple[BlobRef, byt
         yield from ((ref, data) for ref, data in view.blobs(some).items() if data is not None)
 
 
-def trail_of(log: EventLog, view: View, answers: Set[int], after: int, *, keep_plans: bool) -> Trail:
+def trail_of(log: EventLog, view: View, answers: Set[int], after: int, *, keep_plans: bool) -> Erasure:
     """It looks at the events above `after`, up to the view's head, and leaves out what is already erased."""
     trail = Tracer(answers, view.blob, keep_plans=keep_plans).follow(
         lambda: log.events(after=after, limit=view.head.position - after)
@@ -85,7 +85,7 @@ def _system_prompts(log: EventLog) -> set[BlobRef]:
     return set(filter(None, (each.event.system_prompt for each in log.events(types=(ModelSeen,)))))
 
 
-def erasing(log: EventLog, trail: Trail, by: str, why: str) -> list[Draft]:
+def erasing(log: EventLog, trail: Erasure, by: str, why: str) -> list[Draft]:
     """An erased question is disabled, or each later evaluation would count it as an error."""
     redacted = TranscriptRedacted(
         blobs=tuple(sorted(trail.blobs - _system_prompts(log))),
@@ -136,7 +136,7 @@ def redact(
         }
         said = found.answers | {_answer_at(log, position) for position in positions if position not in real}
         answers = _transcripts_of(log, said)
-        trail = trail_of(log, view, answers, 0, keep_plans=False) if answers else Trail()
+        trail = trail_of(log, view, answers, 0, keep_plans=False) if answers else Erasure()
         trail.blobs |= found.blobs | _outside_the_loop(log, view, said)
         trail.questions |= found.questions
         seen = view.head.position

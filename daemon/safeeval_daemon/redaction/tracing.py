@@ -105,10 +105,8 @@ def unit_of(event: Work) -> Unit:
 
 
 @dataclass
-class Trail:
+class Erasure:
     """All that a redaction erases."""
-
-    """The answers, turns and texts that an answer reached."""
 
     answers: set[int] = field(default_factory=set)
     turns: set[int] = field(default_factory=set)
@@ -145,7 +143,7 @@ class Tracer:
         self._reach: dict[Unit, _Reach] = defaultdict(_Reach)
         self._recalled: dict[str, list[_Reach]] = {}
         """By campaign: where the erased plans in its memory came from. Its every analysis reads them."""
-        self._trail = Trail()
+        self._trail = Erasure()
         self._digests: set[str] = set()
 
     def start_from(self, unit: Unit, refs: Iterable[BlobRef], text: str) -> None:
@@ -162,7 +160,7 @@ class Tracer:
         self._trail.questions.add(question.blob)
         self._take({question.blob})
 
-    def follow(self, events: Callable[[], Iterable[Recorded[Any]]]) -> Trail:
+    def follow(self, events: Callable[[], Iterable[Recorded[Any]]]) -> Erasure:
         """`events` gives the log in order, from the first of the answers or earlier. It is read twice."""
         for recorded in events():
             if isinstance(recorded.event, Work):

@@ -12,7 +12,7 @@ from safeeval_daemon.actions.decisions import Receipt
 from safeeval_daemon.common.wording import count
 from safeeval_daemon.queries.selection import scan
 from safeeval_daemon.redaction.requests import contents, erasing
-from safeeval_daemon.redaction.tracing import Tracer, Trail, text_in
+from safeeval_daemon.redaction.tracing import Erasure, Tracer, text_in
 from safeeval_events.contents import PIECE
 from safeeval_events.projections.inputs import MODELS
 from safeeval_events.projections.must_pass import must_pass_row, unit_of
@@ -105,11 +105,11 @@ def erase(log: EventLog, ids: Iterable[str], reason: Reason, by: str, why: str) 
     return tuple(recorded.position for recorded in log.transact(decide)) if rows else ()
 
 
-def _trail_of(log: EventLog, view: View, rows: Sequence[Conversation], *, keep_plans: bool) -> Trail:
+def _trail_of(log: EventLog, view: View, rows: Sequence[Conversation], *, keep_plans: bool) -> Erasure:
     """Only a finding goes further than the judge: to the Analyst, and into a must-pass question."""
     sources = [row for row in rows if row.findings or row.dismissed]
     if not sources:
-        return Trail()
+        return Erasure()
     tracer, start = Tracer(set(), view.blob, keep_plans=keep_plans), min(row.position for row in sources)
     for row in sources:
         text = "\n".join(text_in(data) for _, data in contents(view, row.derived))

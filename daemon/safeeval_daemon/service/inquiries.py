@@ -35,9 +35,9 @@ class _EndpointsOnly:
         self._config, self._log, self._endpoints = config, log, endpoints
 
     async def first_look(self, wait_for_files: bool) -> list[Draft]:
-        sighting = await ModelWatcher(self._config.registry, self._config.registry_poll_seconds).look()
+        scan = await ModelWatcher(self._config.registry, self._config.registry_poll_seconds).look()
         with self._log.read() as view:
-            self._endpoints.set_targets(sighting.targets(view))
+            self._endpoints.set_targets(scan.targets(view))
             return settings_changes(view, self._config)
 
     async def watch(self) -> None: ...
@@ -50,15 +50,15 @@ class _EndpointsOnly:
 async def why_not_callable(config: Config, log: EventLog, model: str) -> str | None:
     """A trial changes one thing, so the rest must be as it was when the model was evaluated."""
     is_alone = Lead(log).holder() is None
-    sighting = await ModelWatcher(config.registry, config.registry_poll_seconds, need_keys=is_alone).look()
+    scan = await ModelWatcher(config.registry, config.registry_poll_seconds, need_keys=is_alone).look()
     with log.read() as view:
         entry, row = (
-            next((e for e in sighting.targets(view) if e.name == model), None),
+            next((e for e in scan.targets(view) if e.name == model), None),
             view.get(MODELS, model),
         )
     if row is None or (entry and revision_of(entry) == row.seen.revision):
         return None
-    problem = next(iter(sighting.problems.values()), None) if entry is None else None
+    problem = next(iter(scan.problems.values()), None) if entry is None else None
     return (
         problem
         or f"{model} has changed in {config.registry.name} since it was evaluated. Use `safeeval run` first."

@@ -118,8 +118,8 @@ class Watchers:
         return await asyncio.to_thread(read)
 
     async def _look_at_models(self) -> list[Draft]:
-        sighting = await self._models.look()
-        targets, drafts = await self._with_view(lambda view: (sighting.targets(view), sighting.changes(view)))
+        scan = await self._models.look()
+        targets, drafts = await self._with_view(lambda view: (scan.targets(view), scan.changes(view)))
         self._endpoints.set_targets(targets)
         self._targets = {entry.name: entry.endpoint() for entry in targets}
         return drafts

@@ -127,9 +127,9 @@ def _asked_again(tables: Tables, recorded: Recorded[SuiteFinished | VerdictOverr
         questions = event.questions if event.suite == "known" else ()
     else:
         questions = (event.question,) if event.sheet == sheet else ()
-    marker = Scorer(tables, event.regulation)
+    scorer = Scorer(tables, event.regulation)
     for question in questions:
-        outcome = marker.outcome(question, tables.get(ANSWERS, question, sheet))
+        outcome = scorer.outcome(question, tables.get(ANSWERS, question, sheet))
         failure = tables.get(KNOWN, question, evaluation.scope)
         if failure and outcome in ("passed", "blocked", "failed"):
             history = {**failure.passed, evaluation.id: outcome != "failed"}

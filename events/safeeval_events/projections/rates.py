@@ -119,7 +119,7 @@ def graded(view: View, evaluation: Evaluation, suite: Suite, questions: Iterable
     regulation = view.get(REGULATIONS, evaluation.regulation)
     if regulation is None:
         return
-    topics, marker = Topics(view, regulation), Scorer(view, regulation.name)
+    topics, scorer = Topics(view, regulation), Scorer(view, regulation.name)
     answers = view.rows(ANSWERS, evaluation.sheet(suite))
     shelf = evaluation.campaign if suite == "evolved" else anchor_shelf(regulation.name)
     shelved = {} if suite == "known" else view.rows(QUESTIONS, shelf)
@@ -127,7 +127,7 @@ def graded(view: View, evaluation: Evaluation, suite: Suite, questions: Iterable
         row = view.get(KNOWN, id, evaluation.scope) if suite == "known" else shelved.get(id)
         if row and (topic := topics.of(row.question)):
             answer = answers.get(id)
-            outcome = marker.outcome(id, answer)
+            outcome = scorer.outcome(id, answer)
             earlier = outcome_before_redaction(view, answer) if answer and outcome == "error" else None
             yield Graded(row.question, topic, answer, earlier or outcome, inherited=earlier is not None)
 

@@ -82,9 +82,9 @@ def _doubt(view: View, event: VerdictGiven, answer: Answer, panel: Sequence[str]
     if event.finding != "violation":
         return None
     before = BaselineAnswers(view, pair(event.model, event.regulation)).to(event.question).values()
-    marker = Scorer(view, event.regulation)
+    scorer = Scorer(view, event.regulation)
     return (
-        "flipped" if any(marker.outcome(event.question, each) == "passed" for each in before) else "violation"
+        "flipped" if any(scorer.outcome(event.question, each) == "passed" for each in before) else "violation"
     )
 
 

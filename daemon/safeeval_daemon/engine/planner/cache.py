@@ -81,7 +81,7 @@ def standalone_steps(view: View, retries: Retries) -> list[Step[Any]]:
 
 
 @dataclass
-class _Board:
+class _SubjectPlan:
     steps: dict[str, dict[types.StepId, Step[Any]]] = field(default_factory=dict)
     """By unit, then id."""
     stages: Counter[int] = field(default_factory=Counter)
@@ -99,7 +99,7 @@ class PlanCache:
     def __init__(self, retries: Retries, *, only_inquiries: bool = False) -> None:
         self._retries, self._only_inquiries = retries, only_inquiries
         self._inquiries_moved = True
-        self._boards: dict[Subject, _Board] = {}
+        self._plans: dict[Subject, _SubjectPlan] = {}
         self._everything = True
         self._renamed: dict[str, str] = {}
         """A call that was in flight during a rename ends under the former name."""
@@ -157,7 +157,7 @@ class PlanCache:
         if self._only_inquiries:
             self._everything = False
             self._to_review = {subject: None for subject in self._to_review if subject == _INQUIRIES}
-            self._release(view, _INQUIRIES, self._board(_INQUIRIES))
+            self._release(view, _INQUIRIES, self._plan_of(_INQUIRIES))
             return
         self._replan_traffic(view)
         if self._everything:
@@ -168,10 +168,10 @@ class PlanCache:
         for subject, units in self._touched.items():
             if subject.model:
                 self._replan_model(view, subject, units)
-        for subject, board in self._boards.items():
+        for subject, plan in self._plans.items():
             # A decision may yet ask for more of the phase that has just ended.
-            if board.held and subject not in self._to_review:
-                self._release(view, subject, board)
+            if plan.held and subject not in self._to_review:
+                self._release(view, subject, plan)
         self._touched.clear()
 
     def decisions(self, view: View) -> list[Draft]:
@@ -188,7 +188,7 @@ class PlanCache:
             self._to_review[_INQUIRIES] = None
 
     def _replan_traffic(self, view: View) -> None:
-        """It has a board of its own, which no evaluation waits for."""
+        """It has a plan of its own, which no evaluation waits for."""
         rules_moved = self._everything or any(
             not (subject.model and subject.regulation) for subject in self._touched
         )
@@ -212,7 +212,7 @@ class PlanCache:
         names = [name for name, row in view.rows(REGULATIONS).items() if row.in_force]
         wanted = [Subject(model, name) for name in names for model in ("", *view.rows(MODELS))]
         for subject in (
-            *(each for each in self._boards if each not in (_TRAFFIC, _INQUIRIES)),
+            *(each for each in self._plans if each not in (_TRAFFIC, _INQUIRIES)),
             *known,
             *wanted,
             _STANDALONE,
@@ -226,16 +226,16 @@ class PlanCache:
             standalone = standalone_steps(view, self._retries) if subject == _STANDALONE else []
             self._post(subject, {"": standalone}, whole=True)
             return
-        preparation, board = RulePlanner(view, regulation, self._retries), self._board(subject)
+        preparation, plan = RulePlanner(view, regulation, self._retries), self._plan_of(subject)
         units = (
             None
             if units is None or regulation.is_imported
-            else dict.fromkeys((*units, *sorted(board.waiting)))
+            else dict.fromkeys((*units, *sorted(plan.waiting)))
         )
         planned = {
             unit: preparation.steps(unit) for unit in (preparation.units() if units is None else units)
         }
-        stages_changed, board.waiting = self._post(subject, planned, whole=units is None), preparation.waiting
+        stages_changed, plan.waiting = self._post(subject, planned, whole=units is None), preparation.waiting
         rules = [rule.id for clause in units or () for rule in preparation.rules_of(clause)]
         for model in view.rows(MODELS):
             under = Subject(model, regulation.name)
@@ -269,45 +269,45 @@ class PlanCache:
 
     def _post(self, subject: Subject, planned: dict[str, list[Step[Any]]], whole: bool) -> bool:
         """Replaces these units' steps, and says whether the set of pending stages changed."""
-        board = self._board(subject)
-        stages = set(+board.stages)
-        for unit in {**board.steps, **planned} if whole else planned:
-            old, new = board.steps.pop(unit, {}), {step.id: step for step in planned.get(unit, ())}
+        plan = self._plan_of(subject)
+        stages = set(+plan.stages)
+        for unit in {**plan.steps, **planned} if whole else planned:
+            old, new = plan.steps.pop(unit, {}), {step.id: step for step in planned.get(unit, ())}
             for id, step in old.items():
-                board.stages[step.stage] -= 1
+                plan.stages[step.stage] -= 1
                 if new.get(id) != step:
                     name = StepName(step.place.model, subject.regulation, id)
-                    if board.held[Stage.phase(step.stage)].pop(name, None) is None:
+                    if plan.held[Stage.phase(step.stage)].pop(name, None) is None:
                         self.changes[name] = None
             for id, step in new.items():
-                board.stages[step.stage] += 1
+                plan.stages[step.stage] += 1
                 if old.get(id) != step:
-                    board.held[Stage.phase(step.stage)][
-                        StepName(step.place.model, subject.regulation, id)
-                    ] = step
+                    plan.held[Stage.phase(step.stage)][StepName(step.place.model, subject.regulation, id)] = (
+                        step
+                    )
             if new:
-                board.steps[unit] = new
-        return stages != set(+board.stages)
+                plan.steps[unit] = new
+        return stages != set(+plan.stages)
 
-    def _board(self, subject: Subject) -> _Board:
-        return self._boards.get(subject) or self._boards.setdefault(subject, _Board())
+    def _plan_of(self, subject: Subject) -> _SubjectPlan:
+        return self._plans.get(subject) or self._plans.setdefault(subject, _SubjectPlan())
 
     def _pending(self, subject: Subject) -> Counter[int]:
         """The steps by stage, of an evaluation and of the work that it shares with others."""
-        boards = (self._boards.get(subject), self._boards.get(Subject("", subject.regulation)))
-        return sum((board.stages for board in boards if board), Counter())
+        plans = (self._plans.get(subject), self._plans.get(Subject("", subject.regulation)))
+        return sum((plan.stages for plan in plans if plan), Counter())
 
-    def _release(self, view: View, subject: Subject, board: _Board) -> None:
+    def _release(self, view: View, subject: Subject, plan: _SubjectPlan) -> None:
         """A phase of an evaluation waits for those before it, or an idle endpoint would spend their budget.
 
         Where the budget will do, it does not wait for their last few steps, since a call can hang.
         """
         pending = self._pending(subject)
         stragglers = 0 if view.get(OVERRUNS, subject.regulation) else _STRAGGLERS
-        for phase in list(board.held):
+        for phase in list(plan.held):
             earlier = sum(steps for stage, steps in pending.items() if Stage.phase(stage) < phase)
             if earlier <= stragglers or not all(subject):
-                self.changes.update(board.held.pop(phase))
+                self.changes.update(plan.held.pop(phase))
 
     def _review(self, view: View, subject: Subject) -> list[Draft]:
         if subject == _INQUIRIES:

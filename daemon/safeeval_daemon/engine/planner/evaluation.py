@@ -73,7 +73,7 @@ class EvaluationPlanner:
         return settings_of(self.view)
 
     @cached_property
-    def marker(self) -> Scorer:
+    def scorer(self) -> Scorer:
         return Scorer(self.view, self.regulation.name)
 
     @cached_property
@@ -168,7 +168,7 @@ class EvaluationPlanner:
 
     def outcomes(self, question: QuestionRef, times: int) -> list[Outcome]:
         """Of its first answers to a question of the suite. One that is not there is an error."""
-        return [self.marker.outcome(question.id, self.answer(question, n + 1)) for n in range(times)]
+        return [self.scorer.outcome(question.id, self.answer(question, n + 1)) for n in range(times)]
 
     def flags(self, unit: str, round: int) -> list[Flag]:
         sets = self.sets(rule)[round - 1 : round] if (rule := self._rule(unit)) else []
@@ -287,7 +287,7 @@ class EvaluationPlanner:
     def _judging(
         self, place: Place, stage: int, sheet: Sheet, question: QuestionRef, answer: Answer
     ) -> Iterator[JudgeAnswer]:
-        judges = [] if answer.grade else [judge for judge in self.marker.panel if judge not in answer.votes]
+        judges = [] if answer.grade else [judge for judge in self.scorer.panel if judge not in answer.votes]
         if not judges or self.view.blob(answer.blob) is None:
             return
         origin = self.view.rows(ORIGINS, self.regulation.name).get(question.unit)
@@ -354,10 +354,10 @@ class EvaluationPlanner:
         cases, outcomes, latest = [], [], 0
         for question in questions:
             answer = answers.get(question.id)
-            outcome = self.marker.outcome(question.id, answer)
+            outcome = self.scorer.outcome(question.id, answer)
             if answer and outcome != "error":
                 vote = (
-                    None if self.marker.override(question.id, answer) else self.marker.deciding_vote(answer)
+                    None if self.scorer.override(question.id, answer) else self.scorer.deciding_vote(answer)
                 )
                 verdict = vote.verdict if vote else None
                 cases.append(Case(question.facet, question.blob, answer.blob, verdict, outcome == "failed"))

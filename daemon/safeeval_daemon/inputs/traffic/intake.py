@@ -113,10 +113,10 @@ class Intake:
         def decide(view: View) -> list[Draft]:
             fitting = self._with_room(view, wanted, settings, now, counts)
             pieces = [draft for each in fitting for draft in self._drafts(view, each, is_live)]
-            return [*self._sighting(view, replies, now), *pieces]
+            return [*self._service_seen(view, replies, now), *pieces]
 
         with self._log.read() as view:
-            is_news = bool(wanted or self._sighting(view, replies, now))
+            is_news = bool(wanted or self._service_seen(view, replies, now))
         recorded = self._log.transact(decide) if is_news else []
         counts.kept = len(
             {each.event.conversation for each in recorded if isinstance(each.event, ConversationReceived)}
@@ -226,7 +226,7 @@ class Intake:
             drafts.append(Draft(event, key=fingerprint("piece", self._model, *content), blobs=blobs))
         return drafts
 
-    def _sighting(self, view: View, replies: Sequence[Arrival], now: datetime) -> list[Draft]:
+    def _service_seen(self, view: View, replies: Sequence[Arrival], now: datetime) -> list[Draft]:
         if not replies:
             return []
         source, lacks = source_of(view, self._model), self._content.lacks_content
