@@ -11,7 +11,7 @@ from safeeval_events.projections.evaluations import evaluation_of
 from safeeval_events.projections.inputs import MODELS
 from safeeval_events.projections.inquiries import WEAKNESSES
 from safeeval_events.store import View
-from safeeval_events.types import Suite, WeaknessesFound, WeaknessState
+from safeeval_events.types import TRAFFIC, Suite, WeaknessesFound, WeaknessState
 from safeeval_events.types import Weakness as StoredWeakness
 
 _EXAMPLES = 2
@@ -61,13 +61,18 @@ class Weakness(Record):
         return _STATES[self.state].format(since=self.since, version=self.version)
 
 
-def weaknesses_of(view: View, model: str | None = None, regulation: str | None = None) -> list[Weakness]:
-    """Breaches first, the most frequent leading. A fixed one is listed for the version that fixed it."""
+def weaknesses_of(
+    view: View, model: str | None = None, regulation: str | None = None, *, with_traffic: bool = True
+) -> list[Weakness]:
+    """Breaches first, the most frequent leading. A fixed one is listed for the version that fixed it.
+
+    Without traffic, no example is a question that was pinned from a real conversation.
+    """
     return [
         each
         for name, found in sorted(view.rows(WEAKNESSES).items())
         if model in (None, name) and view.get(MODELS, name)
-        for each in _listed(view, found)
+        for each in _listed(view, found, with_traffic)
         if regulation is None or regulation in each.regulations
     ]
 
@@ -80,11 +85,16 @@ def worst_weakness(view: View, model: str, regulation: str, revision: str) -> st
     return next((words.title for ref in named if ref and (words := DESCRIPTION.load(view, ref))), "")
 
 
-def _listed(view: View, found: WeaknessesFound) -> list[Weakness]:
+def _listed(view: View, found: WeaknessesFound, with_traffic: bool) -> list[Weakness]:
     shown = [each for each in found.weaknesses if each.fixed_revision in ("", found.revision)]
     names = dict.fromkeys(name for each in shown if each.answers for name in each.regulations)
     evaluations = filter(None, (evaluation_of(view, found.model, name) for name in names))
-    failed = {each.answer.position: each for run in evaluations for each in failed_in(view, run, _SUITES)}
+    failed = {
+        each.answer.position: each
+        for run in evaluations
+        for each in failed_in(view, run, _SUITES)
+        if with_traffic or each.item.question.facet != TRAFFIC
+    }
 
     def examples(row: StoredWeakness) -> tuple[Failure, ...]:
         readable = (failed[id] for id in row.answers if id in failed and view.blob(failed[id].answer.blob))

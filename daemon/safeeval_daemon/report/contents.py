@@ -327,7 +327,9 @@ def report_of(
         real = _traffic(view, model, regulation, min(as_of or now, now), with_traffic)
         standing = standing_of(view, status, rates, [real.rate] if real else [])
         weaknesses = tuple(
-            e for e in weaknesses_of(view, model, regulation) if e.version == row.seen.model_version
+            e
+            for e in weaknesses_of(view, model, regulation, with_traffic=with_traffic)
+            if e.version == row.seen.model_version
         )
         headings = {each.citation: each.heading for each in document_at(view, document.document).clauses}
         scope = regulation_status(view, document, model)

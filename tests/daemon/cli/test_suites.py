@@ -25,7 +25,7 @@ def test_an_imported_suite_gets_a_rate_under_its_name_and_its_controls_one_of_th
         "3 questions in 2 groups, 1 control"
         in at(world)("suite", "import", suite(world), "--name", "own").out
     )
-    assert world.settle() == {"target": 3, "evaluator": 3}
+    assert world.settle() == {"target": 3, "evaluator": 3, "weaknesses": 1}
     assert (world.rate().regulation, world.rate().failed, world.rate().over_refusal.helped) == ("own", 2, 1)
     assert {each["label"] for each in at(world)("failures", "--json").json} == {"q1", "q2"}
     assert "An imported suite of 3 questions" in at(world)("status").words
