@@ -12,7 +12,7 @@ from safeeval_events.store.database import Row, Session
 
 BlobRef: TypeAlias = str
 
-CACHE_BYTES = 4 << 20
+CACHE_BYTES = 2 << 20
 _ENTRY_BYTES = 250
 
 _REF = re.compile(r'"(?<!\\")(blob:[0-9a-f]{64})"')

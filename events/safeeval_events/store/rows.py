@@ -3,6 +3,7 @@
 from collections import OrderedDict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cache
 from types import MappingProxyType
 from typing import Any, Generic, TypeVar
 
@@ -40,9 +41,23 @@ class Table(Generic[R]):
     row: type[R]
 
 
+@cache
+def _one_set_of(fields: frozenset[str]) -> set[str]:
+    return set(fields)
+
+
+def _compact(row: R) -> R:
+    """Pydantic keeps a set of field names in each record, which is half its size. Frozen ones can share."""
+    object.__setattr__(row, "__pydantic_fields_set__", _one_set_of(frozenset(row.model_fields_set)))
+    for value in vars(row).values():
+        if issubclass(type(value), Record):
+            _compact(value)
+    return row
+
+
 def _read_row(table: Table[R], value: str) -> R:
     try:
-        return from_json(table.row, value)
+        return _compact(from_json(table.row, value))
     except (ValueError, TypeError) as error:
         raise InputError(
             f"projection {table.name}", "a row cannot be read. Rebuild it with `safeeval replay`."

@@ -11,6 +11,9 @@ InputKind = Literal["folder", "file", "template", "registry", "model", "workers"
 
 
 class _Key(str):
+    # A plan holds several keys for each question, and a __dict__ would triple their size.
+    __slots__ = ()
+
     def __new__(cls, *parts: object) -> Self:
         return super().__new__(cls, "/".join(map(str, parts)))
 
@@ -36,13 +39,19 @@ class _Key(str):
 class StepId(_Key):
     """The place of a step's result within its model and regulation. It is compared, and never taken apart."""
 
+    __slots__ = ()
+
 
 class RowKey(_Key):
     """The key of a projection's row that several values name together."""
 
+    __slots__ = ()
+
 
 class Sheet(_Key):
     """The answers to one suite in one run, which is an evaluation, a confirmation or a campaign."""
+
+    __slots__ = ("run", "suite")
 
     def __init__(self, run: str, suite: Suite | Literal["trial"]) -> None:
         self.run, self.suite = run, suite

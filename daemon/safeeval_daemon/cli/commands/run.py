@@ -63,7 +63,7 @@ def run(
             for entry in read_registry(config.registry):
                 check_entry(config.registry, entry)
             asyncio.run(to_the_end(service))
-        with log.read() as view:
+        with log.current() as view:
             status = status_of(view, datetime.now(UTC))
     if as_json:
         print_json(status)

@@ -60,8 +60,6 @@ _INQUIRIES = Subject("\ninquiries", "")
 
 
 class StepName(NamedTuple):
-    """Tells a step from every other."""
-
     """A step's place among all models and regulations."""
 
     model: str
@@ -93,8 +91,6 @@ class _SubjectPlan:
 
 class PlanCache:
     """The steps that are missing, kept up to date as events arrive."""
-
-    """Remembers the planner's answers, and asks again only about what new events touched."""
 
     def __init__(self, retries: Retries, *, only_inquiries: bool = False) -> None:
         self._retries, self._only_inquiries = retries, only_inquiries
@@ -281,10 +277,11 @@ class PlanCache:
                         self.changes[name] = None
             for id, step in new.items():
                 plan.stages[step.stage] += 1
-                if old.get(id) != step:
-                    plan.held[Stage.phase(step.stage)][StepName(step.place.model, subject.regulation, id)] = (
-                        step
-                    )
+                if old.get(id) == step:
+                    new[id] = old[id]  # The runner holds that one, so the copy can go.
+                else:
+                    name = StepName(step.place.model, subject.regulation, id)
+                    plan.held[Stage.phase(step.stage)][name] = step
             if new:
                 plan.steps[unit] = new
         return stages != set(+plan.stages)
