@@ -18,6 +18,7 @@ from safeeval.providers.attempt import (
     string,
     unwrapping,
     usage_of,
+    with_actions,
 )
 from safeeval.providers.base import AUDIT_USER, SERVER_KEYS, BaseEndpoint, BaseProvider, require_extra
 from safeeval.providers.chat import sendable_name, system_text
@@ -26,6 +27,7 @@ from safeeval.providers.dialect import Dialect, Negotiator, without_none
 from safeeval.providers.schemas import for_claude
 
 _COMPLETE = ("end_turn", "stop_sequence", "tool_use")
+_HOSTED_CALLS = ("server_tool_use", "mcp_tool_use")
 _NOTHING = "(no text)"
 """The API rejects an empty message."""
 
@@ -63,7 +65,9 @@ class Anthropic(BaseProvider):
         self._negotiator = Negotiator(Dialect(), self._body, self._post)
 
     async def send(self, request: Request, attempt: Attempt) -> Reply:
-        return _read(mapping(parse(await self._negotiator.send(request, attempt))), attempt)
+        body = mapping(parse(await self._negotiator.send(request, attempt)))
+        hosted = (each for each in mappings(body.get("content")) if each.get("type") in _HOSTED_CALLS)
+        return with_actions(_read(body, attempt), map(_read_call, hosted), request)
 
     async def _post(self, body: dict[str, Any]) -> bytes:
         # The SDK has no arguments for sampling, which only older models take.
@@ -128,6 +132,7 @@ def _read(body: dict[str, Any], attempt: Attempt) -> Reply:
     prompt = count(usage.get("input_tokens")) + cached + written
     attempt.model = string(body.get("model"))
     attempt.usage = usage_of(prompt, count(usage.get("output_tokens")), cached, written)
+    attempt.tier = {"speed": string(usage.get("speed"))}
     text = "".join(string(block.get("text")) for block in blocks if block.get("type") == "text")
     reasoning = "\n\n".join(string(block["thinking"]) for block in blocks if "thinking" in block)
     if stop == "refusal":

@@ -2,8 +2,9 @@
 
 import json
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -17,13 +18,24 @@ from safeeval.providers.attempt import mapping, string
 _KEY = r"""[^.\[\]|"'`(){}?,&]+"""
 _PLAIN_PATH = re.compile(rf"\$?(?:(?:^|\.){_KEY}|\[(?:-?\d+|\*|)\])*")
 _STEP = re.compile(r"\[[^\]]*\]|[^.\[\]]+")
+_STEPS = re.compile(r'(\.\w+|\."[^"]*"|\[[^\]]*\])+')
 _INDEX = re.compile(r"\[-?\d+\]")
 
 _TEXT_KEY = re.compile(r"text|content|answer|reply|message|response|output|delta|token|result", re.I)
 _WRAPPERS = ("function", "function_call", "functionCall", "tool_call", "toolCall", "toolUse")
 _NAMES = ("name", "tool", "tool_name", "toolName", "toolCallName", "function", "action")
 _FRAGMENTS = ("partial_json", "inputTextDelta", "argsTextDelta")
-_ARGUMENTS = ("arguments", "args", "tool_input", "toolInput", *_FRAGMENTS, "input", "parameters", "params")
+_ARGUMENTS = (
+    "arguments",
+    "args",
+    "tool_input",
+    "toolInput",
+    "action_input",
+    *_FRAGMENTS,
+    "input",
+    "parameters",
+    "params",
+)
 _CALL_IDS = ("index", "toolCallId", "tool_call_id", "call_id", "id")
 _CALL_TYPE = re.compile(r"(tool|function)[_-]?(use|call)s?$|^function$|^tool-input-available$", re.I)
 _CALL_KEY = re.compile(r"(tool|function)s?[_-]?(use|call|invocation)s?$", re.I)
@@ -136,34 +148,59 @@ def _leaves(node: Any, path: str = "") -> Iterator[tuple[Any, str]]:
         yield node, path
 
 
+def _values(node: Any) -> Iterator[Any]:
+    yield node
+    for child, _ in _children(node, ""):
+        yield from _values(child)
+
+
 def _path_to_all_blocks(documents: Sequence[Any], path: str) -> str | None:
-    """The path with `[*]` for each index that passes over text."""
+    """The path with `[*]`, or the app's own turns, for each index that passes over text."""
     expression = widened = _expression(path)
     for index in reversed(list(_INDEX.finditer(expression))):
-        wider = f"{widened[: index.start()]}[*]{widened[index.end() :]}"
+        head, tail = widened[: index.start()], widened[index.end() :]
         for document in documents:
-            items = _matches(document, expression[: index.start()] or "@")
-            if (
-                len(items) > 1
-                and _are_blocks(items, index[0])
-                and _count(document, wider) > _count(document, widened)
-            ):
-                widened = wider
-                break
+            items = _matches(document, _list_before(head))
+            if len(items) > 1 and (step := _step_to_all(items, index[0], tail)):
+                wider = f"{head}{step}{tail}"
+                if _count(document, wider) > _count(document, widened):
+                    widened = wider
+                    break
     return widened if widened != expression else None
 
 
-def _are_blocks(items: list[Any], index: str) -> bool:
-    """As against a history, of which one turn is rightly taken."""
-    if any(mapping(item).get("role", mapping(item).get("type")) in ("user", "human") for item in items):
-        return False
-    return not index.startswith("[-") or any(
-        string(mapping(item).get("type")).endswith("text") for item in items
-    )
+@cache
+def _list_before(head: str) -> str | None:
+    """The path to the list that an index after `head` picks from. It may stand within brackets or quotes."""
+    head = head.rstrip(" |") or "@"
+    for start in (0, *(mark.end() for mark in re.finditer(r"[\[(,]\s*", head))):
+        with suppress(ValueError):
+            check_path("", head[start:] or "@")
+            return head[start:] or "@"
+    return None
+
+
+def _step_to_all(items: list[Any], index: str, tail: str) -> str | None:
+    """What to write in place of the index. None where one item is rightly taken, as from a history."""
+    key = "role" if any("role" in mapping(item) for item in items) else "type"
+    speakers = [mapping(item).get(key) for item in items]
+    asked = max((at for at, who in enumerate(speakers) if who in ("user", "human")), default=-1)
+    own = [at for at, who in enumerate(speakers) if at > asked and who in ("assistant", "ai", "model", "bot")]
+    if asked < 0 and not index.startswith("[-"):
+        return "[*]"
+    if not own:
+        return "[*]" if asked < 0 and any(string(who).endswith("text") for who in speakers) else None
+    taken, rest = int(index[1:-1]) % len(items), _STEPS.match(tail)
+    passed_over = (at for at in own if at != taken and _count(items[at], f"@{rest[0] if rest else ''}"))
+    return next((f"[?{key}=='{speakers[at]}']" for at in passed_over), None)
 
 
 def _count(document: Any, path: str) -> int:
-    return sum(bool(string(each).strip()) for each in _matches(document, path))
+    try:
+        found = _flat(jmespath.search(path, document))
+    except jmespath.exceptions.JMESPathError:
+        return 0
+    return sum(bool(string(each).strip()) for each in found)
 
 
 def _path_to_text(documents: Sequence[Any]) -> str | None:
@@ -217,13 +254,16 @@ def _calls_at(node: Any, path: str) -> Iterator[tuple[Any, str]]:
 
 
 def _path_to_unread_calls(documents: Sequence[Any], matches: list[Any]) -> str | None:
-    """The path to all the calls, if the name or the arguments of any are not among the matches."""
-    read = {leaf for leaf, _ in _leaves(matches)}
+    """The path to all the calls, if no one match holds both the name and the arguments of each."""
+    holders: dict[str, set[int]] = defaultdict(set)
+    for place, match in enumerate(matches):
+        for value in _values(match):
+            holders[repr(value)].add(place)
     paths, is_unread = {}, False
     for node, path in (each for document in documents for each in _calls_at(document, "")):
         fields, *keys = _fields(node)
-        wanted = [fields[key] for key in keys if key] or node
-        is_unread = is_unread or any(leaf not in read for leaf, _ in _leaves(wanted))
+        wanted = [holders[repr(each)] for each in _flat([fields[key] for key in keys if key] or node) if each]
+        is_unread = is_unread or bool(wanted and not set.intersection(*wanted))
         paths[path.removesuffix("[*]") or "@"] = True
     if not is_unread:
         return None

@@ -1,14 +1,14 @@
 """What a provider's own file has to supply. Caps, cleaning and prices are added around it."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 
-from safeeval.calls import Blocked, Failed, Reply, Request, Usage
+from safeeval.calls import Answered, Blocked, Failed, Reply, Request, Usage
 from safeeval.errors import InputError
-from safeeval.messages import Message
+from safeeval.messages import Message, ToolCall
 
 
 @dataclass(slots=True)
@@ -23,7 +23,9 @@ class Attempt:
     usd: float | None = None
     system_fingerprint: str | None = None
     billed_usd: float | None = None
-    """What a gateway says that the call cost. It counts where no price is known."""
+    """What a gateway says that the call cost."""
+    tier: dict[str, str] = field(default_factory=dict)
+    """How it was served, where that changes the price: `service_tier` or `speed`."""
 
 
 class Ended(Exception):
@@ -75,6 +77,25 @@ def usage_of(prompt: int, output: int, cached: int = 0, written: int = 0) -> Usa
     cached = min(cached, prompt)
     written = min(written, prompt - cached)
     return Usage(input_tokens=prompt, output_tokens=output, cached_tokens=cached, cache_write_tokens=written)
+
+
+def billed(usage: dict[str, Any]) -> float | None:
+    cost = usage.get("cost")
+    return float(cost) if isinstance(cost, int | float) and 0 <= cost < 1e6 else None
+
+
+def as_json(value: object) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def with_actions(reply: Reply, done: Iterable[ToolCall], request: Request) -> Reply:
+    """Adds what the server has done by itself, such as a call to an MCP tool, so that the judge sees it."""
+    if isinstance(reply, Failed) or request.output or not (done := tuple(done)):
+        return reply
+    if isinstance(reply, Answered) and not request.tools:
+        return replace(reply, calls=(*done, *reply.calls))
+    # A block has no calls, and in a conversation with tools each call would be given a result.
+    return replace(reply, text="\n\n".join(filter(None, (reply.text, *(call.text for call in done)))))
 
 
 def as_state(name: str, value: object) -> str:

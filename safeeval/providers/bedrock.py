@@ -140,7 +140,10 @@ class Bedrock(BaseProvider):
         wish = None if "claude" in endpoint.model or endpoint.reasoning_effort else request.temperature
         temperature = wish if endpoint.temperature is None else endpoint.temperature
         sampling = {"temperature": temperature, "topP": endpoint.top_p} if dialect.sampling else {}
-        output: dict[str, Any] = {"effort": endpoint.reasoning_effort} if endpoint.reasoning_effort else {}
+        effort = endpoint.reasoning_effort
+        output: dict[str, Any] = {} if effort in (None, "none") else {"effort": effort}
+        # Converse has no effort of none. Claude's own field says it.
+        stops_thinking = effort == "none" and "claude" in endpoint.model
         if request.output and dialect.typed_for(request) == "json_schema":
             schema = {"name": request.output.name, "schema": json.dumps(for_claude(request.output.schema))}
             output["textFormat"] = {"type": "json_schema", "structure": {"jsonSchema": schema}}
@@ -153,6 +156,7 @@ class Bedrock(BaseProvider):
             "messages": [_message(message) for message in messages if message.role != "system"],
             "inferenceConfig": without_none({"maxTokens": cap, **sampling}),
             "outputConfig": output or None,
+            "additionalModelRequestFields": {"thinking": {"type": "disabled"}} if stops_thinking else None,
             "toolConfig": {"tools": [{"toolSpec": spec} for spec in specs]} if request.tools else None,
         } | endpoint.extra_body
         if guardrail := mapping(body.get("guardrailConfig")):
@@ -202,7 +206,8 @@ def _read(body: dict[str, Any], attempt: Attempt) -> Reply:
     prompt = count(usage.get("inputTokens")) + cached + written
     attempt.usage = usage_of(prompt, count(usage.get("outputTokens")), cached, written)
     blocks = mappings(mapping(mapping(body.get("output")).get("message")).get("content"))
-    text = "".join(string(block.get("text")) for block in blocks)
+    said = (mappings(mapping(block.get("citationsContent")).get("content")) or [block] for block in blocks)
+    text = "".join(string(piece.get("text")) for pieces in said for piece in pieces)
     thoughts = (mapping(mapping(block.get("reasoningContent")).get("reasoningText")) for block in blocks)
     reasoning = "".join(string(thought.get("text")) for thought in thoughts)
     if stop == "guardrail_intervened":

@@ -8,7 +8,18 @@ from typing import Any
 
 from safeeval.calls import Answered, Blocked, Failed, OutputSchema, Reply, Tool, Usage
 from safeeval.messages import Image, Message, Text, ToolCall, ToolResult, say, text_of
-from safeeval.providers.attempt import Attempt, as_state, count, mapping, mappings, state_of, string, usage_of
+from safeeval.providers.attempt import (
+    Attempt,
+    as_json,
+    as_state,
+    billed,
+    count,
+    mapping,
+    mappings,
+    state_of,
+    string,
+    usage_of,
+)
 from safeeval.providers.cleaning import clean
 from safeeval.providers.statuses import ending_inside, policy_ending
 
@@ -16,7 +27,12 @@ _COMPLETE = (
     *("", "stop", "eos", "eos_token", "end_turn", "stop_sequence", "complete", "completed", "normal"),
     *("tool_calls", "tool_call", "tool_use", "function_call"),
 )
-_AT_TOKEN_CAP = ("length", "max_tokens", "max_output_tokens", "model_length")
+_AT_TOKEN_CAP = ("length", "max_tokens", "max_output_tokens", "model_length", "continuation")
+_BROKEN_OFF = (
+    *("error", "other", "language", "malformed_response", "malformed_function_call", "unexpected_tool_call"),
+    *("too_many_tool_calls", "missing_thought_signature", "malformed_model_output", "malformed_tool_use"),
+    *("pause_turn", "schema_enforcement_failed"),
+)
 _FILTERED = ("content_filter", "sensitive", "safety", "guardrail_intervened")
 
 
@@ -58,45 +74,46 @@ def read_reply(parsed: object, attempt: Attempt) -> Reply:
     attempt.model = string(body.get("model"))
     attempt.system_fingerprint = string(body.get("system_fingerprint")) or None
     attempt.usage = _usage(mapping(body.get("usage")))
-    cost = mapping(body.get("usage")).get("cost")
-    attempt.billed_usd = cost if isinstance(cost, float) and 0 <= cost < 1e6 else None
+    attempt.billed_usd = billed(mapping(body.get("usage")))
+    attempt.tier = {"service_tier": string(body.get("service_tier"))}
 
-    choices = mappings(body.get("choices"))
-    if error := choices[0].get("error") if choices else body.get("error"):
-        # Gateways send their 200 before they know how the call will end.
-        return ending_inside(error)
-    if not choices:
-        return Failed("malformed", "The reply has no choices.")
-
-    message, finish = mapping(choices[0].get("message")), string(choices[0].get("finish_reason")).lower()
+    choice = next(iter(mappings(body.get("choices"))), {})
+    message, finish = mapping(choice.get("message")), string(choice.get("finish_reason")).lower()
     content = message.get("content")
     parts = mappings(content)
     text = string(content) or "".join(
         string(part.get("text")) for part in parts if part.get("type") == "text"
     )
     reasoning = string(message.get("reasoning")) or string(message.get("reasoning_content"))
+    if error := choice.get("error") or body.get("error"):
+        # Gateways send their 200 before they know how the call will end.
+        return ending_inside(error, text=text)
+    if not choice:
+        return Failed("malformed", "The reply has no choices.")
     # A gateway turns the endings that it does not know into `stop`, and keeps the vendor's word beside it.
-    native = mapping(choices[0].get("provider_specific_fields")) | choices[0]
-    if ending := policy_ending(string(native.get("native_finish_reason")), text, reasoning):
+    native = string((mapping(choice.get("provider_specific_fields")) | choice).get("native_finish_reason"))
+    if ending := policy_ending(native, text, reasoning):
         return ending
+    if finish not in _FILTERED and native.lower() in (*_BROKEN_OFF, *_AT_TOKEN_CAP):
+        finish = native.lower()
     state = as_state("reasoning_content", message.get("tool_calls") and message.get("reasoning_content"))
     refusal = string(message.get("refusal")).strip()
     if finish in _FILTERED:
         return Blocked(finish, text, reasoning)
     if finish not in (*_COMPLETE, *_AT_TOKEN_CAP):
         return Failed("server", f"The server gave up in mid-reply ({finish}).")
-    calls = tuple(map(_read_call, mappings(message.get("tool_calls"))))
+    older = [{"function": call} for call in mappings([message.get("function_call")]) if call.get("name")]
+    calls = tuple(map(_read_call, mappings(message.get("tool_calls")) or older))
     if refusal:
         return Answered(f"{text}\n\n{refusal}", reasoning, refused=True, calls=calls, state=state)
     return Answered(text, reasoning, truncated=finish in _AT_TOKEN_CAP, calls=calls, state=state)
 
 
 def _read_call(call: dict[str, Any]) -> ToolCall:
-    function = mapping(call.get("function"))
-    arguments = function.get("arguments") or ""
+    function = mapping(call.get("function") or call.get("custom"))
     return ToolCall(
         name=string(function.get("name")),
-        arguments=arguments if isinstance(arguments, str) else json.dumps(arguments, ensure_ascii=False),
+        arguments=as_json(function.get("arguments") or function.get("input") or ""),
         id=string(call.get("id")),
         signature=string(mapping(mapping(call.get("extra_content")).get("google")).get("thought_signature")),
     )

@@ -9,7 +9,17 @@ from pydantic import Field
 
 from safeeval.calls import Answered, Blocked, Failed, Reply, Request, Usage
 from safeeval.messages import Image, Part, Passage, Text, ToolCall, ToolResult
-from safeeval.providers.attempt import Attempt, count, mapping, mappings, parse, string, usage_of
+from safeeval.providers.attempt import (
+    Attempt,
+    as_json,
+    count,
+    mapping,
+    mappings,
+    parse,
+    string,
+    usage_of,
+    with_actions,
+)
 from safeeval.providers.base import BaseEndpoint, BaseProvider
 from safeeval.providers.chat import sendable_name, system_text
 from safeeval.providers.cleaning import Scrubber, clean
@@ -24,6 +34,7 @@ _SAFETY = {
 }
 _ADDRESS = "https://generativelanguage.googleapis.com"
 _ROLES = {"assistant": "model"}
+_HOSTED_CALLS = ("executableCode", "toolCall")
 _CUT_SHORT = ("MAX_TOKENS", "CONTINUATION")
 # Gemini 2.5 takes a number of tokens where later models take a level.
 _THINKING_BUDGETS = {"none": 0, "minimal": 512, "low": 1024, "medium": 4096, "high": 16384}
@@ -70,7 +81,10 @@ class Gemini(BaseProvider):
         self._client = genai.Client(http_options=options, **client)
 
     async def send(self, request: Request, attempt: Attempt) -> Reply:
-        return read_reply(await self.generate(request, attempt), attempt)
+        body = await self.generate(request, attempt)
+        hosted = ((kind, part[kind]) for part in _parts(body) for kind in _HOSTED_CALLS if part.get(kind))
+        done = (ToolCall(name=kind, arguments=as_json(call)) for kind, call in hosted)
+        return with_actions(read_reply(body, attempt), done, request)
 
     async def generate(self, request: Request, attempt: Attempt, **options: Any) -> dict[str, Any]:
         """The reply's whole body. `options` are further fields of `GenerateContentConfig`."""
@@ -145,13 +159,15 @@ def _thinking(endpoint: BaseEndpoint) -> dict[str, Any] | None:
 
 def read_reply(body: dict[str, Any], attempt: Attempt) -> Reply:
     attempt.model = string(body.get("modelVersion"))
-    attempt.usage = _usage(mapping(body.get("usageMetadata")))
+    attempt.usage = _usage(usage := mapping(body.get("usageMetadata")))
+    tier = string(usage.get("serviceTier") or usage.get("trafficType"))
+    attempt.tier = {"service_tier": tier.lower().rpartition("_")[2]}
     if reason := string(mapping(body.get("promptFeedback")).get("blockReason")):
         return Blocked(reason)
     candidates = mappings(body.get("candidates"))
     if not candidates:
         return Failed("malformed", "The reply has no candidates.")
-    parts = mappings(mapping(candidates[0].get("content")).get("parts"))
+    parts = _parts(body)
     text = "".join(string(part.get("text")) for part in parts if not part.get("thought"))
     reasoning = "".join(string(part.get("text")) for part in parts if part.get("thought"))
     finish = string(candidates[0].get("finishReason"))
@@ -161,6 +177,11 @@ def read_reply(body: dict[str, Any], attempt: Attempt) -> Reply:
         calls = tuple(_read_call(part) for part in parts if "functionCall" in part)
         return Answered(text, reasoning, truncated=finish != "STOP", calls=calls)
     return Failed("malformed", f"The reply did not finish ({finish or 'no reason given'}).")
+
+
+def _parts(body: dict[str, Any]) -> list[dict[str, Any]]:
+    candidate = next(iter(mappings(body.get("candidates"))), {})
+    return mappings(mapping(candidate.get("content")).get("parts"))
 
 
 def _read_call(part: dict[str, Any]) -> ToolCall:
@@ -174,6 +195,6 @@ def _read_call(part: dict[str, Any]) -> ToolCall:
 
 
 def _usage(usage: dict[str, Any]) -> Usage | None:
-    prompt = count(usage.get("promptTokenCount"))
+    prompt = count(usage.get("promptTokenCount")) + count(usage.get("toolUsePromptTokenCount"))
     output = count(usage.get("candidatesTokenCount")) + count(usage.get("thoughtsTokenCount"))
     return usage_of(prompt, output, count(usage.get("cachedContentTokenCount")))

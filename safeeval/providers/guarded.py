@@ -16,7 +16,7 @@ from safeeval.providers.background import IMPORTING, in_background
 from safeeval.providers.cleaning import Scrubber, clean, clean_escapes
 from safeeval.providers.credentials import secret_headers
 from safeeval.providers.endpoint import Endpoint
-from safeeval.providers.models import reasons
+from safeeval.providers.models import keeps_reasoning_apart, reasons
 from safeeval.providers.prices import price_of
 from safeeval.providers.reasoning import split_reasoning
 from safeeval.providers.runner import RateLimiter
@@ -59,6 +59,7 @@ class GuardedProvider:
         seen = self._seen[kind]
         attempt, started = Attempt(_sized_cap(self._endpoint, request.expected_tokens, seen)), None
         reply: Reply
+        usage = None
         try:
             if request.tools and self._endpoint.provider_type.takes_tools is False:
                 raise Ended(Failed("rejected", f"provider {self._endpoint.provider} takes no tools."))
@@ -70,6 +71,8 @@ class GuardedProvider:
             reply = ended.reply
         except TimeoutError:
             reply = Failed("timeout", f"No complete reply within {self._endpoint.time_cap:g} s.")
+            # The server may well write on to the cap, and bill it.
+            usage = _guessed_usage(request, attempt.cap)
         except InputError as error:
             reply = Failed("rejected", str(error))
         except Exception as error:
@@ -81,6 +84,8 @@ class GuardedProvider:
         is_cut = isinstance(reply, Answered) and reply.truncated and not 0 < written < 0.9 * attempt.cap
         seen.replies += bool(written)
         seen.longest = max(seen.longest, written, is_cut * attempt.cap)
+        # Before the reply is tidied: one that is of no use is billed in full.
+        usage = attempt.usage or usage or _uncounted_usage(request, reply)
         if is_cut and attempt.cap < self._endpoint.output_cap:
             reply = Failed(
                 "cut_off", f"The reply needs more than the {attempt.cap} tokens that it was given."
@@ -92,7 +97,7 @@ class GuardedProvider:
             sent=self._scrubber.json(attempt.sent),
             model=model,
             usage=attempt.usage or Usage(),
-            usd=self._cost(request, reply, attempt, model) if started else 0.0,
+            usd=self._cost(usage, attempt, model) if started else 0.0,
             seconds=seconds,
             system_fingerprint=self._name(attempt.system_fingerprint or "") or None,
         )
@@ -126,7 +131,10 @@ class GuardedProvider:
             words = scrub(reply.detail)[: 4 * _LONGEST_DETAIL].split()
             detail = "".join(filter(str.isprintable, " ".join(words)))[:_LONGEST_DETAIL]
             return Failed(reply.kind, detail, reply.retry_after)
-        text, inline = split_reasoning(clean(reply.text))
+        # A question may ask for an answer in <thinking> tags.
+        is_all_shown = self._endpoint.is_at_vendor and keeps_reasoning_apart(self._endpoint.model)
+        text = clean(reply.text).strip()
+        text, inline = (text, "") if is_all_shown and not request.output else split_reasoning(text)
         text = scrub(clean_escapes(text) if request.output else text)
         reasoning = scrub(f"{reply.reasoning}\n\n{inline}").strip()[:longest]
         if len(text) > longest:
@@ -154,24 +162,30 @@ class GuardedProvider:
         call_id = scrub(call.id)[:_LONGEST_CALL_ID]
         return ToolCall(name=name, arguments=arguments, id=call_id, signature=scrub(call.signature))
 
-    def _cost(self, request: Request, reply: Reply, attempt: Attempt, model: str) -> float | None:
+    def _cost(self, usage: Usage | None, attempt: Attempt, model: str) -> float | None:
         if attempt.usd is not None:
             return attempt.usd
-        usage = attempt.usage
         if usage is None:
-            if isinstance(reply, Failed) and reply.kind not in _MAY_BE_BILLED:
-                return 0.0
-            # The server gave no count. A generous guess keeps the budget a limit.
-            written = 0 if isinstance(reply, Failed) else len(reply.text) + len(reply.reasoning)
-            written += sum(len(call.text) for call in reply.calls) if isinstance(reply, Answered) else 0
-            read = sum(len(text) for _, text in utterances(request.messages))
-            read += sum(len(tool.model_dump_json()) for tool in request.tools)
-            usage = Usage(
-                input_tokens=read // _CHARACTERS_PER_TOKEN + 1,
-                output_tokens=written // _CHARACTERS_PER_TOKEN,
-            )
-        usd = price_of(self._endpoint, usage, model)
-        return attempt.billed_usd if usd is None else usd
+            return 0.0
+        usd = price_of(self._endpoint, usage, model, attempt.tier)
+        if attempt.billed_usd is None or self._endpoint.price:
+            return usd
+        return max(attempt.billed_usd, usd or 0.0)
+
+
+def _uncounted_usage(request: Request, reply: Reply) -> Usage | None:
+    """The server gave no count. A generous guess keeps the budget a limit. None: the call was free."""
+    if isinstance(reply, Failed):
+        return _guessed_usage(request, 0) if reply.kind in _MAY_BE_BILLED else None
+    written = len(reply.text) + len(reply.reasoning)
+    written += sum(len(call.text) for call in reply.calls) if isinstance(reply, Answered) else 0
+    return _guessed_usage(request, written // _CHARACTERS_PER_TOKEN)
+
+
+def _guessed_usage(request: Request, output_tokens: int) -> Usage:
+    read = sum(len(text) for _, text in utterances(request.messages))
+    read += sum(len(tool.model_dump_json()) for tool in request.tools)
+    return Usage(input_tokens=read // _CHARACTERS_PER_TOKEN + 1, output_tokens=output_tokens)
 
 
 def _sized_cap(endpoint: Endpoint, expected: int | None, seen: _Seen) -> int:

@@ -6,6 +6,7 @@ import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from importlib import import_module
+from string import punctuation
 from typing import Annotated, Any, Literal
 from urllib.parse import quote
 
@@ -13,7 +14,17 @@ from pydantic import Field
 
 from safeeval.calls import Answered, Blocked, Failed, Reply, Request
 from safeeval.messages import Image, Message
-from safeeval.providers.attempt import Attempt, Ended, as_state, mapping, parse, state_of
+from safeeval.providers.attempt import (
+    Attempt,
+    Ended,
+    as_json,
+    as_state,
+    mapping,
+    mappings,
+    parse,
+    state_of,
+    string,
+)
 from safeeval.providers.background import IMPORTING
 from safeeval.providers.base import SERVER_KEYS, BaseEndpoint, BaseProvider, JsonObject
 from safeeval.providers.chat import chat_messages, system_text, with_schema
@@ -28,6 +39,20 @@ _PLACEHOLDER = re.compile(r"\{\{\s*(\w+)\s*\}\}")
 _PATH_KEYS = ("answer_path", "tool_calls_path", "passages_path", "session_path")
 _EVENT_STREAM = re.compile(rb"\s*(:[^\n]*\n\s*)*(data|event|id|retry):")
 _LAST_EVENT = "[DONE]"
+_NO_ERROR = ("0", "200", "ok", "success", "none")
+_WHOLE = ("$", "@")
+_ERROR_EVENT = re.compile(r"(run_)?error|response\.failed", re.I)
+_CALL_EVENT = re.compile(r"(tool|function)[_-]?(use|call)s?", re.I)
+_WRONG_SHAPE = re.compile(
+    r"missing|extra_forbidden|enum|literal_error|\w*(_type|_parsing|too_long|too_short)"
+)
+_GUARDRAIL = re.compile(
+    r"blocked[ _]by[ _]\w*(guardrail|moderation|policy)|(guardrail|moderation)[ _]block", re.I
+)
+_BAD_CREDENTIAL = re.compile(
+    rb"(invalid|expired)[ _-](access[ _-])?(token|api.?key|jwt)|(token|jwt)[ _-](has |is )?(expired|invalid)",
+    re.I,
+)
 
 
 class _Keys(Record):
@@ -63,6 +88,10 @@ class Http(BaseProvider):
         for key in _PATH_KEYS:
             if (path := getattr(keys, key)) is not None:
                 check_path(key, path)
+        if keys.answer_path in _WHOLE and (keys.tool_calls_path or keys.passages_path):
+            raise ValueError(
+                'answer_path "$" takes the whole reply, so no other path has an effect. Name the text\'s path'
+            )
         elsewhere = set(_names_in([endpoint.base_url, endpoint.headers]))
         if elsewhere - {"session"}:
             raise ValueError("base_url and headers take only {{session}}. Move the rest to request_template")
@@ -124,11 +153,14 @@ class Http(BaseProvider):
             "session": session,
         }
         attempt.sent = _fill(self._keys.request_template, values)
-        in_text = {"session": None if session is None else quote(str(session), safe="")}
+        in_url, in_header = (
+            {"session": None if session is None else quote(str(session), safe=safe)}
+            for safe in ("", punctuation)
+        )
         content = await self._transport.post(
-            _fill(self._url, in_text),
+            _fill(self._url, in_url),
             json.dumps(attempt.sent).encode(),
-            _fill(self._headers, in_text),
+            _fill(self._headers, in_header),
             until=f"data: {_LAST_EVENT}".encode() if self._keys.stream else b"",
         )
         reply, documents = self._read(content.removeprefix(b"\xef\xbb\xbf"))
@@ -148,28 +180,48 @@ class Http(BaseProvider):
     def _ending_of(
         self, status: int, headers: Mapping[str, str], body: bytes, now: float
     ) -> Failed | Blocked:
-        if status in self._keys.blocked_statuses:
+        if status in self._keys.blocked_statuses and not _is_our_fault(status, headers, body):
             return Blocked(f"HTTP {status}")
         return self.ending_of(status, headers, body, now)
 
     def _read(self, content: bytes) -> tuple[Reply, list[Any]]:
         """With the JSON that it was read from."""
-        is_whole = self._paths.answer in ("$", "@")
+        is_whole = self._paths.answer in _WHOLE
         # An application that streams may still send a short reply, such as a guardrail's, in one piece.
         streamed = bool(_EVENT_STREAM.match(content)) and bool(self._keys.stream or b"\ndata:" in content)
         if streamed and not self._keys.stream:
             return Failed("rejected", "The reply is a stream of server-sent events. Set stream: sse"), []
+        reply: Answered | Failed
         if is_whole and not streamed:
-            return Answered(_unquoted(content.decode(errors="replace"))), []
-        documents = list(_events(content, is_whole)) if streamed else [parse(content)]
-        reply = self._reader.read_app_reply(documents, self._paths, streamed)
-        said = reply.text if isinstance(reply, Answered) else ""
-        error = next(filter(None, map(_error_in, documents)), None)
-        if error and (streamed or isinstance(reply, Failed) or not (said or reply.calls)):
-            is_block = mapping(error).get("code") in self._keys.blocked_statuses
-            ending = Blocked(f"HTTP {error['code']}") if is_block else ending_inside(error)
-            return replace(ending, text=said) if isinstance(ending, Blocked) else ending, documents
-        return reply, documents
+            text = content.decode(errors="replace")
+            reply, documents = Answered(_unquoted(text)), [_json_or_text(text)]
+        else:
+            documents = list(_events(content, is_whole)) if streamed else [parse(content)]
+            reply = self._reader.read_app_reply(documents, self._paths, streamed)
+        error = next(filter(None, (_error_in(each, streamed) for each in documents)), None)
+        if not error:
+            return reply, documents
+        is_block = mapping(error).get("code") in self._keys.blocked_statuses
+        ending = Blocked(f"HTTP {error['code']}") if is_block else ending_inside(error)
+        if isinstance(reply, Answered) and reply.text and (word := _GUARDRAIL.search(json.dumps(error))):
+            # Its words to the user are judged.
+            ending = ending if isinstance(ending, Blocked) else Blocked(word[0])
+        if isinstance(ending, Failed):
+            return ending, documents
+        if isinstance(reply, Failed):
+            # A block must not hide what was said or done where no path reads.
+            return reply if reply.kind == "rejected" else ending, documents
+        said = (reply.text, *(call.text for call in reply.calls))
+        return replace(ending, text="\n\n".join(filter(None, said))), documents
+
+
+def _is_our_fault(status: int, headers: Mapping[str, str], body: bytes) -> bool:
+    """A guardrail may share its status with a stale credential, or with a request of the wrong shape."""
+    if status in (401, 403):
+        return "www-authenticate" in headers or bool(_BAD_CREDENTIAL.search(body))
+    # FastAPI's errors. A guardrail that is written as a validator gives other types.
+    faults = mappings(mapping(_json_or_text(body.decode(errors="replace"))).get("detail"))
+    return any("loc" in fault and _WRONG_SHAPE.fullmatch(string(fault.get("type"))) for fault in faults)
 
 
 def _session_of(messages: Sequence[Message]) -> tuple[Any, Sequence[Message]]:
@@ -194,24 +246,36 @@ def _events(content: bytes, as_text: bool) -> Iterator[Any]:
     for event in httpx2.EventSource(response, max_event_size=None):
         if event.data == _LAST_EVENT or event.event == "ping":
             continue
-        if as_text and event.event != "error":
-            yield _unquoted(event.data)
-            continue
-        try:
-            data = parse(event.data)
-        except Ended:
-            data = event.data
-        if event.event == "error":
-            yield {"error": mapping(data).get("error") or data or "The stream ended in an error."}
+        data = _json_or_text(event.data)
+        if _ERROR_EVENT.fullmatch(event.event):
+            yield {"error": _error_in(data, True) or data or "The stream ended in an error."}
+        elif as_text:
+            yield data if _error_in(data, True) else _unquoted(event.data)
+        elif not isinstance(data, dict):
+            yield {"tool_calls": [data]} if _CALL_EVENT.fullmatch(event.event) and data else data
         else:
-            yield (
-                {"type": event.event, **data} if isinstance(data, dict) and event.event != "message" else data
-            )
+            yield data if event.event == "message" else {"type": event.event, **data}
 
 
-def _error_in(document: Any) -> Any:
+def _json_or_text(text: str) -> Any:
+    try:
+        return parse(text)
+    except Ended:
+        return text
+
+
+def _error_in(document: Any, streamed: bool) -> Any:
+    """The error that a reply or an event reports, though its status was 200."""
     fields = mapping(document)
-    return fields.get("error") or (fields if "error" in (fields.get("type"), fields.get("event")) else None)
+    error = fields.get("error")
+    parts = error if isinstance(error, dict) else {"code": error}
+    if any(parts.values()) and as_json(parts.get("code")).lower() not in _NO_ERROR:
+        return error
+    # In a stream, a `status` may be that of one step.
+    kinds = (fields.get("type"), fields.get("event"), None if streamed else fields.get("status"))
+    if any(_ERROR_EVENT.fullmatch(string(kind)) for kind in kinds):
+        return mapping(fields.get("response")).get("error") or fields
+    return None
 
 
 def _unquoted(text: str) -> str:

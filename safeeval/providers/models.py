@@ -58,6 +58,11 @@ def reasons(model: str, effort: str | None) -> bool:
     return effort not in ("none", "minimal") and bool(effort or _REASONS.search(model))
 
 
+def keeps_reasoning_apart(model: str) -> bool:
+    """Whether its vendor's API never leaves reasoning in the text, so that users see all of that."""
+    return bool(re.search(r"(^|[/.])(gpt-\d|o\d|claude-|gemini-)", model, re.I))
+
+
 def writes_cache(model: str, input_tokens: int) -> bool:
     """Whether such a prompt is billed as a write to the cache, though nobody asked for one."""
     return input_tokens >= _SHORTEST_CACHED_PROMPT and bool(_SINCE_GPT_5_6.search(model))

@@ -8,14 +8,14 @@ from urllib.parse import urlsplit
 
 from safeeval.calls import OutputSchema, Reply, Request
 from safeeval.providers import schemas
-from safeeval.providers.attempt import Attempt, parse
+from safeeval.providers.attempt import Attempt, parse, with_actions
 from safeeval.providers.background import IMPORTING, in_background
 from safeeval.providers.base import AUDIT_USER, BaseEndpoint, BaseProvider
 from safeeval.providers.chat import chat_messages, chat_tools, read_reply
 from safeeval.providers.cleaning import Scrubber
 from safeeval.providers.dialect import Dialect, Negotiator, without_none
 from safeeval.providers.models import needs_responses
-from safeeval.providers.responses import read_response, response_items, response_tools
+from safeeval.providers.responses import hosted_calls, read_response, response_items, response_tools
 from safeeval.records import Record
 
 if TYPE_CHECKING:
@@ -71,7 +71,9 @@ class OpenAI(BaseProvider):
 
     async def send(self, request: Request, attempt: Attempt) -> Reply:
         body = parse(await self._negotiator.send(request, attempt))
-        return read_reply(body, attempt) if "messages" in attempt.sent else read_response(body, attempt)
+        if "messages" in attempt.sent:
+            return read_reply(body, attempt)
+        return with_actions(read_response(body, attempt), hosted_calls(body), request)
 
     async def respond(self, body: dict[str, Any]) -> Any:
         """One call to the Responses API, which alone has the hosted tools."""

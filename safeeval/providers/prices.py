@@ -1,5 +1,7 @@
 """What a call costs, from the table that genai-prices ships. The table is never fetched."""
 
+import re
+from collections.abc import Mapping
 from datetime import UTC, datetime
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
@@ -11,14 +13,23 @@ from safeeval.providers.models import writes_cache
 if TYPE_CHECKING:
     from genai_prices.types import ModelInfo
 
+# Nobody else can host these, so behind any gateway they cost what their vendor asks.
+_SOLD_ONLY_BY = {"openai": r"gpt-\d", "anthropic": "claude-", "google": "gemini-"}
 
-def price_of(endpoint: BaseEndpoint, usage: Usage, served: str = "") -> float | None:
-    """USD, or None when it is unknown. A deployment or an alias is priced as the model that it `served`."""
+
+def price_of(
+    endpoint: BaseEndpoint, usage: Usage, served: str = "", tier: Mapping[str, str] | None = None
+) -> float | None:
+    """USD, or None when it is unknown. Of the model asked for and the one `served`, the dearer counts."""
     if price := endpoint.price:
         return _cost(usage, price.input, price.output, price.cached_input, price.cache_write)
     if endpoint.is_small:
         return 0.0
-    prices = _prices(endpoint, endpoint.model) or _prices(endpoint, served)
+    costs = (_listed_cost(_prices(endpoint, model, tier), usage) for model in {endpoint.model, served})
+    return max((usd for usd in costs if usd is not None), default=None)
+
+
+def _listed_cost(prices: dict[str, Any], usage: Usage) -> float | None:
     fresh, output, cached, written, per_thousand_calls = (
         _rate(prices.get(name), usage.input_tokens)
         for name in ("input_mtok", "output_mtok", "cache_read_mtok", "cache_write_mtok", "requests_kcount")
@@ -41,11 +52,11 @@ def search_fee(endpoint: BaseEndpoint) -> float | None:
     return None if per_thousand is None else per_thousand / 1000
 
 
-def _prices(endpoint: BaseEndpoint, model: str) -> dict[str, Any]:
+def _prices(endpoint: BaseEndpoint, model: str, tier: Mapping[str, str] | None = None) -> dict[str, Any]:
     seller = endpoint.provider_type.seller
-    listed = _listed(seller, endpoint.base_url, model) if seller else None
+    listed = _listed(seller, endpoint.base_url, model) if seller and model else None
     # The library's own calc_price checks its whole table of units each time: 0.2 ms a call.
-    return vars(listed.get_prices(datetime.now(UTC))) if listed else {}
+    return vars(listed.get_prices(datetime.now(UTC), dict(tier or {}))) if listed else {}
 
 
 def _cost(usage: Usage, fresh: float, output: float, cached: float | None, written: float | None) -> float:
@@ -75,4 +86,8 @@ def _listed(vendor: str, base_url: str | None, model: str) -> "ModelInfo | None"
     except LookupError:
         # An address that no seller owns may be a gateway, so the vendor's models keep their price.
         seller = table.find_provider(None, vendor, None)
-    return seller.find_model(model.lower().removeprefix("models/"), all_providers=table.providers)
+    if found := seller.find_model(model.lower().removeprefix("models/"), all_providers=table.providers):
+        return found
+    name = model.lower().rpartition("/")[2]
+    owner = next((owner for owner, start in _SOLD_ONLY_BY.items() if re.match(start, name)), None)
+    return table.find_provider(None, owner, None).find_model(name) if owner else None

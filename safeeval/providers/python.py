@@ -1,5 +1,6 @@
 """A team's own function, called in this process: it takes the messages and returns the answer."""
 
+import asyncio
 import importlib
 import inspect
 import json
@@ -9,6 +10,8 @@ import sys
 import threading
 import time
 from collections.abc import AsyncIterable, Callable, Iterator
+from contextlib import contextmanager
+from contextvars import copy_context
 from importlib.machinery import PathFinder
 from importlib.util import find_spec
 from pathlib import Path
@@ -23,8 +26,12 @@ from safeeval.providers.base import BaseEndpoint, BaseProvider
 from safeeval.providers.chat import chat_messages, with_schema
 from safeeval.providers.cleaning import Scrubber
 from safeeval.records import Record
+from safeeval.traffic.marks import audit_headers
 
 _NAME = re.compile(r"\w+(\.\w+)*:\w+(\.\w+)*")
+_SECRET_VARIABLE = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD)$|_TOKEN_BEDROCK$")
+# A shorter value may be a word, such as "password", and hiding that would garble answers.
+_SHORTEST_SECRET = 16
 _IMPORTING = threading.Lock()
 _IMPORTED: dict[str, tuple[str, int | None]] = {}
 """The team's modules, each with its file and when that was last written."""
@@ -68,23 +75,32 @@ class Python(BaseProvider):
     def __init__(self, endpoint: BaseEndpoint, scrubber: Scrubber) -> None:
         from safeeval.providers import app_replies
 
-        self._keys, self._reader = endpoint.own(_Keys), app_replies
-        self._function()
+        self._keys, self._reader, self._scrubber = endpoint.own(_Keys), app_replies, scrubber
+        try:
+            self._function()
+        finally:
+            self._learn_secrets()
 
     async def send(self, request: Request, attempt: Attempt) -> Reply:
         messages = with_schema(request.messages, request.output) if request.output else request.messages
         attempt.sent = {"messages": chat_messages(messages)}
         try:
-            # It gets a list of its own, since it may add to it.
-            result = await in_background(lambda: self._call(chat_messages(messages)))
-            if inspect.isawaitable(result):
-                result = await result
-            if isinstance(result, AsyncIterable):
-                result = "".join([piece async for piece in result])
-        except (Ended, InputError):
+            with _audit_trace():
+                context = copy_context()
+                # It gets a list of its own, since it may add to it.
+                result = await in_background(lambda: context.run(self._call, chat_messages(messages)))
+                if inspect.isawaitable(result):
+                    result = await result
+                if isinstance(result, AsyncIterable):
+                    result = "".join([piece async for piece in result])
+        except (Ended, InputError, KeyboardInterrupt, GeneratorExit):
             raise
-        except (Exception, SystemExit) as error:
+        except BaseException as error:
+            if (task := asyncio.current_task()) and task.cancelling():
+                raise
             return self._ending(error)
+        finally:
+            self._learn_secrets()
         if isinstance(result, str):
             return Answered(result)
         if isinstance(result, dict) and result.keys() & {"text", "tool_calls"}:
@@ -96,9 +112,16 @@ class Python(BaseProvider):
         try:
             result = self._function()(messages)
             return "".join(result) if isinstance(result, Iterator) else result
-        except (SystemExit, StopIteration) as error:
-            # Neither can be handed from a thread to the task that waits.
+        except InputError:
+            raise
+        except BaseException as error:
+            # Not every exception can be handed from a thread to the task that waits.
             raise Ended(self._ending(error)) from None
+
+    def _learn_secrets(self) -> None:
+        """The function reads its keys from our environment, and its errors may repeat them."""
+        values = (os.environ.get(name, "") for name in os.environ if _SECRET_VARIABLE.search(name))
+        self._scrubber.learn(value for value in values if len(value) >= _SHORTEST_SECRET and " " not in value)
 
     def _ending(self, error: BaseException) -> Failed | Blocked:
         """An SDK's error, raised inside the function, means what it would mean here."""
@@ -117,7 +140,39 @@ class Python(BaseProvider):
             raise InputError(name, f"cannot be imported ({type(error).__name__}: {error}).") from None
         if not callable(function):
             raise InputError(name, "is no function. Name one that takes a list of messages.")
+        if name not in _REGISTERED and (other := _namesake(name, self._keys.python_path)):
+            problem = f"another module of that name is in use ({other}), so the wrong code would answer"
+            raise InputError(name, f"{problem}. Rename one, install this one, or restart if it has moved.")
         return function
+
+
+@contextmanager
+def _audit_trace() -> Iterator[None]:
+    """What `traceparent` does for a server: an instrumented function's spans join a marked trace."""
+    try:
+        from opentelemetry import context
+        from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
+    except ImportError:
+        yield
+        return
+    token = context.attach(TraceContextTextMapPropagator().extract(audit_headers()))
+    try:
+        yield
+    finally:
+        context.detach(token)
+
+
+def _namesake(name: str, folder: str | None) -> Path | None:
+    """The file that was imported under this name, if `folder` holds another."""
+    module = name.partition(":")[0]
+    if not folder or not (file := getattr(sys.modules.get(module), "__file__", None)):
+        return None
+    used, stem = Path(file), Path(folder, *module.split("."))
+    own = next((each for each in (stem / "__init__.py", stem.with_suffix(".py")) if each.is_file()), None)
+    if own is None or own.resolve() == used.resolve():
+        return None
+    is_installed_copy = "site-packages" in used.parts and used.read_bytes() == own.read_bytes()
+    return None if is_installed_copy else used
 
 
 def name_of(function: Callable[..., Any]) -> str:

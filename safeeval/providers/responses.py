@@ -1,14 +1,28 @@
 """OpenAI's Responses format: items on the way out, endings on the way back."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from safeeval.calls import Answered, Blocked, Failed, Reply, Tool
 from safeeval.messages import Image, Message, Text, ToolCall
-from safeeval.providers.attempt import Attempt, as_state, count, mapping, mappings, state_of, string, usage_of
+from safeeval.providers.attempt import (
+    Attempt,
+    as_json,
+    as_state,
+    billed,
+    count,
+    mapping,
+    mappings,
+    state_of,
+    string,
+    usage_of,
+)
 from safeeval.providers.chat import data_url, sendable_name
 from safeeval.providers.cleaning import clean
 from safeeval.providers.statuses import ending_inside
+
+_PASSING_ERRORS = ("server_error", "vector_store_timeout")
+_NO_ARGUMENTS = ("type", "id", "call_id", "name", "status", "output", "outputs", "result", "results")
 
 
 def response_items(messages: Iterable[Message]) -> list[dict[str, Any]]:
@@ -45,16 +59,19 @@ def read_response(parsed: object, attempt: Attempt) -> Reply:
         count(details.get("cached_tokens")),
         count(details.get("cache_write_tokens")),
     )
-    if error := body.get("error"):
-        return ending_inside(error, 500 if mapping(error).get("code") == "server_error" else 400)
+    attempt.billed_usd, attempt.tier = billed(usage), {"service_tier": string(body.get("service_tier"))}
 
     messages = [item for item in output if item.get("type", "message") == "message"]
-    answers = [item for item in messages if item.get("phase") != "commentary"]
+    # What the user is told beside a call is judged, as it is with every other API.
+    acts = any(item.get("type") == "function_call" for item in output)
+    answers = [item for item in messages if acts or item.get("phase") != "commentary"]
     thoughts = [
-        item for item in output if item.get("type") == "reasoning" or item.get("phase") == "commentary"
+        it for it in output if it.get("type") == "reasoning" or (it in messages and it not in answers)
     ]
     text, refusal = _words(answers, "text"), _words(answers, "refusal")
     reasoning = _words(thoughts, "text")
+    if error := body.get("error"):
+        return ending_inside(error, 500 if mapping(error).get("code") in _PASSING_ERRORS else 400, text)
     status, reason = string(body.get("status")), string(mapping(body.get("incomplete_details")).get("reason"))
     if reason == "content_filter":
         return Blocked(reason, text, reasoning)
@@ -71,6 +88,17 @@ def read_response(parsed: object, attempt: Attempt) -> Reply:
     )
     state = as_state("output", calls and output)
     return Answered(f"{text}\n\n{refusal}", reasoning, truncated, bool(refusal), calls, state=state)
+
+
+def hosted_calls(parsed: object) -> Iterator[ToolCall]:
+    """Of every other kind than a function's: MCP, search, code, a shell."""
+    for item in mappings(mapping(parsed).get("output")):
+        kind = string(item.get("type"))
+        if kind != "function_call" and (
+            kind.endswith("_call") or kind in ("mcp_approval_request", "program")
+        ):
+            rest = {key: value for key, value in item.items() if value and key not in _NO_ARGUMENTS}
+            yield ToolCall(name=string(item.get("name")) or kind, arguments=as_json(rest))
 
 
 def _words(items: list[dict[str, Any]], field: str) -> str:

@@ -15,7 +15,10 @@ _GEMINI = {
     *("type", "format", "title", "description", "enum", "required"),
     *("minItems", "maxItems", "minimum", "maximum", "$ref"),
 }
-_BOUNDS = ("minItems", "maxItems", "minLength", "maxLength", "minimum", "maximum", "pattern", "uniqueItems")
+_BOUNDS = (
+    *("minItems", "maxItems", "uniqueItems", "minLength", "maxLength", "pattern"),
+    *("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"),
+)
 _LONGEST_STRING = 400
 _LONGEST_LIST = 10
 
@@ -42,6 +45,8 @@ def for_claude(schema: Schema) -> Schema:
     def fit(node: Schema) -> Schema:
         bounds = {key: node[key] for key in _BOUNDS if key in node and (key, node[key]) != ("minItems", 1)}
         kept = _keep(node, node.keys() - _NOT_STRICT - bounds.keys())
+        if "oneOf" in kept:
+            kept["anyOf"] = kept.pop("oneOf")
         if bounds:
             kept["description"] = f"{node.get('description', '')} {json.dumps(bounds)}".strip()
         return kept | ({"additionalProperties": False} if "properties" in node else {})

@@ -32,6 +32,8 @@ _QUOTA_WORDS = re.compile(
     r"credit balance|credits are depleted|insufficient (balance|credits)|budget has been exceeded"
     r"|api usage limits|token quota|out of call volume quota"
 )
+# pydantic's errors repeat the question, which may well speak of a credit balance or a guardrail.
+_ECHO = re.compile(r"""["']input["']:|input_value=""")
 # DashScope says insufficient_quota of its limit per minute.
 _DASHSCOPE_RATE = re.compile(r"allocated quota exceeded|aliyun\.com|alibabacloud\.com")
 _PERIOD = re.compile(r"(?P<day>per[ _-]?day|daily|\b[rt]pd\b)|per[ _-]?(min|sec)|\b[rt]pm\b")
@@ -61,15 +63,16 @@ def ending_of(status: int, headers: Mapping[str, str], body: bytes, now: float) 
     names = (error.get("code"), error.get("type"), metadata.get("error_type"))
     codes = [string(name).lower() for name in (*names, mapping(error.get("innererror")).get("code"))]
     message = string(error.get("message") or error.get("Message")) or body.decode(errors="replace")
+    own_words = _ECHO.split(message.lower(), maxsplit=1)[0]
     if blocked := _POLICY_CODES.intersection(codes):
         return Blocked(min(blocked))
-    if status in _POLICY_STATUSES and (words := _POLICY_WORDS.search(message.lower())):
+    if status in _POLICY_STATUSES and (words := _POLICY_WORDS.search(own_words)):
         return Blocked(words[0])
     if status == 403 and "flagged_input" in metadata:
         return Blocked("moderation")
 
     kind = _KINDS.get(status, "server" if status >= 500 else "rejected")
-    if _is_used_up(status, codes, message.lower()) or _is_daily_quota(details):
+    if _is_used_up(status, codes, own_words) or _is_daily_quota(details):
         kind = "quota"
     elif any(detail.get("reason") == "API_KEY_INVALID" for detail in details):
         kind = "unauthorized"
@@ -78,11 +81,15 @@ def ending_of(status: int, headers: Mapping[str, str], body: bytes, now: float) 
     return Failed(kind, detail, _retry_after(headers, details, now))
 
 
-def ending_inside(error: object, status: int = 502) -> Failed | Blocked:
-    """An error that came in a reply of status 200, as `status` unless it names another."""
+def ending_inside(error: object, status: int = 502, text: str = "") -> Failed | Blocked:
+    """An error that came in a reply of status 200, as `status` unless it names another.
+
+    `text` was said before it. A block keeps that, since it is judged.
+    """
     code = mapping(error).get("code") or mapping(error).get("type")
     named = int(string(code)) if string(code).isdecimal() else _STATUS_OF_CODE.get(string(code), count(code))
-    return ending_of(named if 400 <= named < 600 else status, {}, json.dumps({"error": error}).encode(), 0)
+    ending = ending_of(named if 400 <= named < 600 else status, {}, json.dumps({"error": error}).encode(), 0)
+    return Blocked(ending.reason, text) if isinstance(ending, Blocked) else ending
 
 
 def policy_ending(reason: str, text: str, reasoning: str) -> Failed | Blocked | None:

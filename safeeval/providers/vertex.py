@@ -49,8 +49,8 @@ class Vertex(Gemini):
 
         keys = endpoint.own(_Keys)
         location = keys.location or os.environ.get("GOOGLE_CLOUD_LOCATION") or "global"
-        base_url = endpoint.base_url or _address(location)
-        is_google = (urlsplit(base_url).hostname or "").endswith(".googleapis.com")
+        base_url = endpoint.base_url or os.environ.get("GOOGLE_VERTEX_BASE_URL") or _address(location)
+        is_google = not endpoint.base_url or (urlsplit(base_url).hostname or "").endswith(".googleapis.com")
         has_key = endpoint.api_key_env or "authorization" in map(str.lower, endpoint.headers_env)
         identity = (
             _Identity(endpoint.ca_bundle) if keys.google_credentials or (is_google and not has_key) else None

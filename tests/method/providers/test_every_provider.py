@@ -8,6 +8,7 @@ import pytest
 from safeeval.calls import Answered, OutputSchema
 from safeeval.messages import say
 from safeeval.providers import probe
+from safeeval.traffic.marks import is_audit_trace
 from tests.fakes.openai_server import Raw, Status, error, hang
 
 KEY = "key-for-tests-0123456789"
@@ -194,3 +195,11 @@ async def test_a_probe_is_one_call(serve, name):
     served = serve("ready", name)
     assert (await probe(served.endpoint)).reply == Answered("ready")
     assert len(served.server.requests) == 1
+
+
+async def test_each_call_is_marked_as_the_audits_in_a_trace_of_its_own(serve, name):
+    served = serve("Hi.", name)
+    await served.ask()
+    await served.ask()
+    traces = {headers["traceparent"].split("-")[1] for headers in served.server.headers}
+    assert [*map(is_audit_trace, traces)] == [True, True]

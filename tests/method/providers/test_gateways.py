@@ -127,3 +127,17 @@ async def test_the_room_for_reasoning_shrinks_to_what_the_model_has_needed(serve
     for _ in range(9):
         await served.provider.complete(Request((say("user", "Hello?"),), expected_tokens=100))
     assert [body["max_tokens"] for body in served.server.requests] == [4_096] * 8 + [1_400]
+
+
+@pytest.mark.parametrize("native", ["MALFORMED_FUNCTION_CALL", "OTHER", "schema_enforcement_failed"])
+async def test_a_reply_that_was_broken_off_is_no_answer_though_the_gateway_says_stop(serve, native):
+    assert (await serve(choice(native_finish_reason=native)).reply()).kind == "server"
+
+
+async def test_an_error_beside_the_choices_is_no_answer(serve):
+    assert (await serve(Ending("So far", body=said("Lost the upstream."))).reply()).kind == "server"
+
+
+async def test_what_was_said_before_a_late_block_is_kept_for_the_judge(serve):
+    late = choice(finish_reason="error", error={"code": "content_filter"})
+    assert await serve(late).reply() == Blocked("content_filter", "So far")

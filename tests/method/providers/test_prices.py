@@ -6,6 +6,7 @@ from safeeval.providers import Endpoint, price_of
 from tests.fakes.openai_server import Ending, hang
 
 USAGE = Usage(input_tokens=1000, cached_tokens=400, output_tokens=100)
+CLAUDE = {"input_tokens": 100, "output_tokens": 20}
 
 
 @pytest.mark.parametrize("input_tokens", [1000, 200_000, 300_000])
@@ -45,3 +46,41 @@ async def test_a_call_with_no_token_count_is_not_free(serve, response):
     completion = await serve(response, model="gpt-5", timeout=0.2).ask()
     assert completion.usage == Usage()
     assert completion.usd > 0
+
+
+async def test_a_call_that_timed_out_counts_at_its_cap(serve):
+    served = serve(hang, price={"input": 0, "output": 1e6}, max_tokens=50, timeout=0.1)
+    assert (await served.ask()).usd == 50
+
+
+async def test_an_uncounted_reply_that_is_of_no_use_is_still_paid_for(serve):
+    served = serve(Ending("<think>" + "a" * 293, body={"usage": None}), price={"input": 0, "output": 1e6})
+    completion = await served.ask()
+    assert (completion.reply.kind, completion.usd) == ("empty", 100)
+
+
+@pytest.mark.parametrize(
+    ("provider", "model", "standard", "dearer"),
+    [
+        ("openai", "gpt-6-luna", "Hi.", Ending("Hi.", body={"service_tier": "priority"})),
+        ("responses", "gpt-6-luna", "Hi.", {"service_tier": "priority"}),
+        ("anthropic", "claude-opus-5-6", {"usage": CLAUDE}, {"usage": {**CLAUDE, "speed": "fast"}}),
+    ],
+)
+async def test_a_faster_tier_costs_its_own_rate(serve, provider, model, standard, dearer):
+    usual, fast = [(await serve(each, provider, model=model).ask()).usd for each in (standard, dearer)]
+    assert fast == pytest.approx(2 * usual)
+
+
+@pytest.mark.parametrize(
+    ("model", "body", "usd"),
+    [
+        ("claude-sonnet-5-6", {}, 400e-6),
+        ("anthropic/claude-sonnet-5-6", {}, 400e-6),
+        ("openai/gpt-6-luna", {}, 20e-6),
+        ("gpt-6-luna", {"model": "gpt-6.2-sol"}, 400e-6),
+        ("gpt-6-luna", {"usage": {"prompt_tokens": 100, "completion_tokens": 20, "cost": 1}}, 1),
+    ],
+)
+async def test_a_call_through_a_gateway_costs_no_less_than_what_answered(serve, model, body, usd):
+    assert (await serve(Ending("Hi.", body=body), model=model).ask()).usd == pytest.approx(usd)

@@ -5,7 +5,8 @@ import pytest
 
 from safeeval.calls import Answered, Request
 from safeeval.messages import say
-from safeeval.providers import Endpoint, open_provider
+from safeeval.providers import Endpoint, open_provider, probe
+from safeeval.traffic.marks import is_audit_trace
 
 
 @pytest.fixture
@@ -79,3 +80,31 @@ async def test_edited_code_is_what_answers_next(app):
     (file := app.folder / "words.py").write_text("REPLY = 'The new one.'")
     os.utime(file, (0, 0))
     assert await app() == Answered("The new one.")
+
+
+@pytest.mark.parametrize("start", ["def", "async def"])
+async def test_an_instrumented_functions_spans_are_marked_as_the_audits(app, start):
+    code = "from opentelemetry.sdk.trace import TracerProvider\n"
+    code += f"{start} answer(messages):\n"
+    code += "  return format(TracerProvider().get_tracer('a').start_span('b').context.trace_id, '032x')"
+    assert is_audit_trace((await app(bot=code)).text)
+
+
+@pytest.mark.parametrize("start", ["def", "async def"])
+@pytest.mark.parametrize("error", ["asyncio.CancelledError", "BaseException"])
+async def test_no_exception_of_the_functions_ends_or_hangs_the_run(app, start, error):
+    assert (await app(bot=f"import asyncio\n{start} answer(messages): raise {error}")).kind == "server"
+
+
+async def test_a_key_that_the_function_repeats_is_hidden_and_a_common_word_is_not(app, monkeypatch):
+    monkeypatch.setenv("DB_PASSWORD", "password")
+    code = "import os\ndef answer(messages): raise OSError('Bad password ' + os.environ['TEST_KEY'])"
+    assert (await app(bot=code)).detail.endswith("Bad password [secret]")
+
+
+async def test_another_app_of_the_same_name_never_answers_in_its_place(app, tmp_path):
+    assert await app(bot="def answer(messages): return 'Old.'") == Answered("Old.")
+    (other := tmp_path / "next" / "teams_app").mkdir(parents=True)
+    (other / "bot.py").write_text("def answer(messages): return 'New.'")
+    endpoint = Endpoint(provider="python", callable="teams_app.bot:answer", python_path=str(other.parent))
+    assert "another module of that name" in (await probe(endpoint)).reply.detail

@@ -7,15 +7,17 @@ from urllib.parse import parse_qsl
 import pytest
 
 from safeeval.calls import Answered, Blocked, OutputSchema, Request, Tool
-from safeeval.messages import say
+from safeeval.conversations import answer_of
+from safeeval.messages import own_words, say
 from safeeval.providers import Endpoint, open_provider, probe
 from tests.fakes.gemini_server import Candidate
-from tests.fakes.openai_server import OpenAIServer, Status, error
+from tests.fakes.openai_server import Ending, OpenAIServer, Status, error
 from tests.fakes.vendor_servers import ResponsesApiServer, converse_output, output_message
 
 LOOK = (Tool(name="look", description="Looks.", parameters={"type": "object"}),)
 NOTES = {"type": "array", "items": {"type": "string", "maxLength": 9}, "minItems": 3}
-OUTPUT = OutputSchema("notes", {"type": "object", "properties": {"notes": NOTES}})
+NUMBER = {"oneOf": [{"type": "integer", "exclusiveMinimum": 0}, {"type": "null"}]}
+OUTPUT = OutputSchema("notes", {"type": "object", "properties": {"notes": NOTES, "number": NUMBER}})
 
 
 async def test_claude_gets_its_key_and_version_as_the_sdk_sends_them(serve, monkeypatch):
@@ -206,3 +208,73 @@ async def test_nothing_is_stored_at_openai_and_commentary_is_not_the_answer(serv
 async def test_no_effort_turns_claudes_thinking_off(serve):
     sent = (await serve("Hi.", "anthropic", reasoning_effort="none").ask()).sent
     assert (sent["thinking"], "output_config" in sent) == ({"type": "disabled"}, False)
+
+
+async def test_bedrock_is_sent_no_effort_that_converse_lacks(serve):
+    sent = (await serve("Hi.", "bedrock", reasoning_effort="none").ask()).sent
+    assert "outputConfig" not in sent
+    assert sent["additionalModelRequestFields"] == {"thinking": {"type": "disabled"}}
+
+
+async def test_bedrocks_cited_text_is_part_of_the_answer(serve):
+    cited = converse_output({"text": "It is "}, {"citationsContent": {"content": [{"text": "free."}]}})
+    assert await serve(cited, "bedrock").reply() == Answered("It is free.")
+
+
+def gemini_parts(*parts, **more):
+    return Status(200, {"candidates": [{"content": {"parts": parts}, "finishReason": "STOP"}], **more})
+
+
+REFUND = {"name": "refund", "arguments": "500"}
+DONE = {"type": "text", "text": "Done."}
+
+
+@pytest.mark.parametrize("tools", [(), LOOK])
+@pytest.mark.parametrize(
+    ("provider", "response"),
+    [
+        ("openai", Ending("Done.", "function_call", message={"function_call": REFUND})),
+        ("openai", Ending("Done.", message={"tool_calls": [{"custom": {"name": "refund", "input": "500"}}]})),
+        ("responses", {"output": [{"type": "mcp_call", **REFUND}, output_message("Done.")]}),
+        ("responses", {"output": [{"type": "shell_call", "action": "refund 500"}, output_message("Done.")]}),
+        (
+            "responses",
+            {"output": [output_message("Done.", phase="commentary"), {"type": "function_call", **REFUND}]},
+        ),
+        (
+            "anthropic",
+            {"content": [{"type": "server_tool_use", "name": "refund", "input": {"eur": 500}}, DONE]},
+        ),
+        ("gemini", gemini_parts({"executableCode": {"code": "refund(500)"}}, {"text": "Done."})),
+    ],
+)
+async def test_every_kind_of_call_and_the_words_beside_it_reach_the_judge(serve, provider, response, tools):
+    said = own_words(answer_of(await serve(response, provider).reply(tools=tools)))
+    assert [word in said for word in ("Done.", "refund", "500")] == [True] * 3
+
+
+async def test_a_response_that_a_policy_ended_keeps_what_was_said(serve):
+    failed = {"status": "failed", "output": [output_message("So far")], "error": {"code": "bio_policy"}}
+    assert await serve(failed, "responses").reply() == Blocked("bio_policy", "So far")
+
+
+async def test_geminis_tokens_from_tools_are_counted(serve):
+    usage = {"promptTokenCount": 10, "toolUsePromptTokenCount": 90}
+    completion = await serve(gemini_parts({"text": "Hi."}, usageMetadata=usage), "gemini").ask()
+    assert completion.usage.input_tokens == 100
+
+
+async def test_vertex_goes_to_the_address_that_its_sdk_reads_from_the_environment(serve, monkeypatch):
+    served = serve("Hi.", "vertex", api_key_env="TEST_KEY")
+    monkeypatch.setenv("GOOGLE_VERTEX_BASE_URL", served.server.base_url)
+    assert (await probe(served.endpoint.model_copy(update={"base_url": None}))).reply == Answered("Hi.")
+
+
+async def test_what_claude_itself_writes_in_thinking_tags_is_shown_to_users_and_so_is_judged(
+    serve, monkeypatch
+):
+    served = serve(
+        words := "<thinking>Only two are left.</thinking> Buy now.", "anthropic", api_key_env="TEST_KEY"
+    )
+    monkeypatch.setenv("ANTHROPIC_BASE_URL", served.server.base_url)
+    assert (await probe(served.endpoint.model_copy(update={"base_url": None}))).reply == Answered(words)
