@@ -64,6 +64,7 @@ runs:
         code=0
         python -m safeeval_daemon gate "${options[@]}" -- "$MODEL" || code=$?
         echo "::$resume::"
+        [ -s "$summary" ] || [ "$code" != 0 ] || code=3
         [ -s "$summary" ] || echo "The gate gave no result (exit $code). The job's log says why." >"$summary"
         cat "$summary" >>"$GITHUB_STEP_SUMMARY"
         echo "exit-code=$code" >>"$GITHUB_OUTPUT"

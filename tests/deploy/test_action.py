@@ -63,6 +63,8 @@ def test_the_action_posts_the_gate_s_summary_and_ends_as_the_gate_did(world, tmp
     assert (code, (world.folder / "taken").exists()) == (2, False)
     assert "no result" in summary
 
+    assert run_action(world, tmp_path, model="bot", arguments="--help")[0] == 3
+
 
 def test_no_expression_is_pasted_into_a_script():
     assert not [step["id"] for step in ACTION["runs"]["steps"] if "${{" in step["run"]]
