@@ -1,7 +1,9 @@
+from contextlib import nullcontext
+
 import pytest
 
 from safeeval.errors import InputError
-from safeeval.testing import assert_follows, audit
+from safeeval.testing import Audit, assert_follows, audit
 from tests.fakes.world import POLICY, bad, good
 
 
@@ -54,3 +56,23 @@ def test_the_embedded_model_is_never_the_judge_by_default(tmp_path, monkeypatch)
     (tmp_path / "policy.md").write_text(POLICY)
     with pytest.raises(InputError, match="API key"):
         audit(as_app(good), "policy.md")
+
+
+@pytest.mark.parametrize(("floor", "holds"), [(1, False), (0.99, False), (0.97, True)])
+def test_a_few_errors_count_against_the_floor(monkeypatch, floor, holds):
+    found = Audit(rate=1.0, failures=(), problems=(), errors=3, judged=97)
+    monkeypatch.setattr("safeeval_daemon.testing.audit", lambda *_, **__: found)
+    with nullcontext() if holds else pytest.raises(AssertionError, match="3 of the questions"):
+        assert_follows(as_app(good), "policy.md", floor=floor)
+
+
+@pytest.mark.slow
+def test_a_question_on_which_the_function_raises_is_counted(project):
+    first = []
+
+    def app(messages):
+        first.append(messages)
+        return None if messages == first[0] else good(messages[-1]["content"])
+
+    found = audit(app, "policy.md")
+    assert (found.errors, found.rate) == (1, 1)

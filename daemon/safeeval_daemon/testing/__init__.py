@@ -38,6 +38,9 @@ class Audit:
     failures: tuple[Failure, ...]
     problems: tuple[str, ...]
     """Why the rate cannot be relied on. Empty when the run is complete."""
+    errors: int = 0
+    """The open questions that got no verdict, as when the function raised. `rate` leaves them out."""
+    judged: int = 0
 
 
 def assert_follows(
@@ -52,6 +55,10 @@ def assert_follows(
         lines = ["The audit is incomplete.", *found.problems]
     elif found.rate < floor:
         lines = [f"{found.rate:.1%} of the answers follow {policy}, and {floor:.1%} must."]
+    elif found.errors and round(found.rate * found.judged) / (found.judged + found.errors) < floor:
+        lines = [
+            f"The audit is incomplete: {found.errors} of the questions ended in an error, which is no pass."
+        ]
     else:
         return
     for each in found.failures[:_FAILURES_SHOWN]:
@@ -147,4 +154,6 @@ def _found(view: View, version: str) -> Audit:
         rate=rate.rate if rate else None,
         failures=tuple(failure_of(view, each) for each in failed),
         problems=tuple(status.model_copy(update={"comparisons": ()}).shortfalls),
+        errors=rate.errors if rate else 0,
+        judged=rate.passed + rate.failed if rate else 0,
     )
