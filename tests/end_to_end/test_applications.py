@@ -147,7 +147,7 @@ def test_a_vendors_model_serves_as_target_and_as_judge_at_its_list_price(world, 
         list_model(world, **keys, model=models.target)
         assert ask_about_fees(world).failed == 1
     spend = world.status().spend
-    assert (spend.calls, spend.unpriced_calls, spend.usd > 0) == (2, 0, True)
+    assert (spend.calls, spend.unpriced_calls, spend.usd > 0) == (len(server.requests), 0, True)
 
 
 @pytest.mark.slow
@@ -187,7 +187,7 @@ def test_the_tutorials_config_finds_the_fault_that_is_only_in_the_example_apps_t
     }
     world.config_file.write_text(starter_config(env)["safeeval.yaml"])
     world.drop(text=re.search(r"policy.md <<'EOF'\n(.*?)\nEOF", page("tutorial.md"), re.DOTALL)[1])
-    models = example("tutorial.md", "yaml", "8. Audit an app that acts")
+    models = example("tutorial.md", "yaml", "9. Audit an app that acts")
     (world.folder / "models.yaml").write_text(models.replace("8100", str(port)))
     command = [sys.executable, ROOT / "examples/shop-app/app.py", f"--port={port}", *["--fixed"] * is_fixed]
     with serving(command, os.environ | env, world.folder, f"http://127.0.0.1:{port}/openapi.json"):
