@@ -33,7 +33,7 @@ def test_json_in_the_folder_is_a_regulation_only_as_an_oscal_catalog(world):
 def test_an_upload_in_a_new_format_reaches_the_folder(world, name):
     with world.log() as log:
         upload(
-            world.config(),
+            world.config,
             log,
             name,
             (FOLDER / name).read_bytes(),
