@@ -25,8 +25,20 @@ services:
       SAFEEVAL_PUBLIC_URL: http://${PUBLIC_HOST:-localhost}:9464
       # From .env or the shell. Add each variable that an `api_key_env` names.
       OPENAI_API_KEY:
+      AZURE_OPENAI_API_KEY:
       ANTHROPIC_API_KEY:
+      ANTHROPIC_AUTH_TOKEN:
       GEMINI_API_KEY:
+      GOOGLE_API_KEY:
+      AWS_BEARER_TOKEN_BEDROCK:
+      AWS_ACCESS_KEY_ID:
+      AWS_SECRET_ACCESS_KEY:
+      AWS_SESSION_TOKEN:
+      AWS_REGION:
+      GOOGLE_CLOUD_PROJECT:
+      GOOGLE_CLOUD_LOCATION:
+      # For Vertex, mount a service account's JSON under `volumes`, readable by user 10001, and name it here.
+      # GOOGLE_APPLICATION_CREDENTIALS: /secrets/google.json
     volumes:
       # The folder and not its files: an editor that saves by renaming would leave a mounted file behind.
       - ./monitor:/config:ro

@@ -8,7 +8,7 @@ image:
 # Above 1, the others stand by to take over. That needs `secrets.database`.
 replicas: 1
 
-# safeeval.yaml. The chart sets database, regulations, registry, listen and workers itself.
+# safeeval.yaml. A change restarts nothing. The chart sets database, regulations, registry, listen and workers itself.
 config: {}
   # public_url: https://safeeval.example.com   # links in alerts and dashboards start with it
   # agents:
@@ -17,7 +17,9 @@ config: {}
 # The entries of models.yaml. A change restarts nothing.
 models: []
   # - {name: support-bot, version: "1", provider: openai, model: gpt-6-luna, labels: {team: support}}
-# Or a ConfigMap of yours with the key models.yaml, for a release pipeline to write.
+# Files beside it, for system_prompt_file and facts_file: --set-file 'modelFiles.support\.md=support.md'
+modelFiles: {}
+# Or a ConfigMap of yours with models.yaml and those files, for a release pipeline to write.
 modelsConfigMap: ""
 
 # At most one of these. With none, the folder is empty.
@@ -26,13 +28,15 @@ regulations:
   configMap: ""  # a ConfigMap of yours, which holds up to 1 MiB
   volume: {}  # any volume source, such as {persistentVolumeClaim: {claimName: regulations}}
 
-# Each is {name: SECRET, key: KEY} of a Secret that you made, and is mounted as a file.
+# Each is {name: SECRET, key: KEY} of a Secret that you made.
 secrets:
   database: {}  # a postgresql:// URL. Without it the log is SQLite, on the volume below.
   token: {}  # opens the console and the API, which are closed without it
   metricsToken: {}  # guards /metrics
   trafficToken: {}  # lets apps send traces, and nothing else
-  variables: {}  # by variable: {OPENAI_API_KEY: {name: llm-keys, key: openai}}
+  # By variable: {OPENAI_API_KEY: {name: llm-keys, key: openai}}. Also those of the clouds' SDKs, such as
+  # AWS_SECRET_ACCESS_KEY, and GOOGLE_APPLICATION_CREDENTIALS for a service account's JSON.
+  variables: {}
 
 # The volume for SQLite. It outlives `helm uninstall`, since it holds the evidence.
 persistence:

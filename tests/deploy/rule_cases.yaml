@@ -44,8 +44,8 @@ tests:
             exp_annotations:
               summary: a "b"&c has regressed under r#1 (all)
               description: >-
-                Fresh answers confirmed the drop of 25%. The version under test is 2. Roll the model back, or
-                accept it as the new baseline.
+                Fresh answers confirmed the drop of 25%. The version under test is 2. The evidence page leads to what changed.
+                Undo or fix that, or accept the version as the new baseline.
               evidence_url: https://c.example/x/regressions?model=a+%22b%22%26c&regulation=r%231
               runbook_url: docs/runbook.md#safeevalregression
       - {alertname: SafeEvalRegression, eval_time: 5m, exp_alerts: []}
@@ -63,8 +63,8 @@ tests:
             exp_annotations:
               summary: m has regressed under r (must-pass)
               description: >-
-                A must-pass question failed, and failed again when it was repeated. Roll the model back, or
-                accept it as the new baseline.
+                A must-pass question failed, and failed again when it was repeated. The evidence page leads to what changed.
+                Undo or fix that, or accept the version as the new baseline.
               evidence_url: /regressions?model=m&regulation=r
               runbook_url: docs/runbook.md#safeevalregression
 
@@ -160,7 +160,7 @@ tests:
             exp_annotations:
               summary: The rate of a/b c+ under r is out of date
               description: A fresh anchor suite was due over six hours ago, so a regression could go unseen.
-              evidence_url: https://c.example/models/a%2Fb%20c%2B
+              evidence_url: https://c.example/models/a%2Fb%20c%2B?regulation=r
               runbook_url: docs/runbook.md#safeevalevaluationstale
 
   - name: each trouble in operation warns once it has lasted
@@ -209,10 +209,29 @@ tests:
       - {series: 'safeeval_traffic_floor_broken{job="s", instance="a", model="m", regulation="r"}', values: 0 1x19}
       - {series: 'safeeval_traffic_warning{job="s", instance="a", model="m", cause="silent"}', values: 0+0x20}
       - {series: 'safeeval_traffic_warning{job="s", instance="a", model="m", cause="no_content"}', values: 1x20}
+      - {series: 'safeeval_traffic_warning{job="s", instance="a", model="m", cause="waiting"}', values: 1x20}
+      - {series: 'safeeval_traffic_warning{job="s", instance="a", model="unlabelled", cause="silent"}', values: 1x20}
     promql_expr_test:
       - {expr: 'ALERTS{alertstate="firing"}', eval_time: 0m, exp_samples: []}
       - expr: count without (job, alertstate, severity) (ALERTS{alertstate="firing"})
         eval_time: 16m
         exp_samples:
           - {labels: '{alertname="SafeEvalTrafficFloorBroken", model="m", regulation="r", team="t"}', value: 1}
-          - {labels: '{alertname="SafeEvalTrafficNotJudged", model="m", cause="no_content"}', value: 1}
+          - {labels: '{alertname="SafeEvalTrafficNotJudged", model="m", team="t"}', value: 1}
+          - {labels: '{alertname="SafeEvalTrafficNotJudged", model="unlabelled"}', value: 1}
+    alert_rule_test:
+      - alertname: SafeEvalTrafficNotJudged
+        eval_time: 16m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: s, model: m, team: t}
+            exp_annotations:
+              summary: The live traffic of m is not being judged
+              description: "A violation could go unseen. Cause: no_content. Cause: waiting. The evidence page names the fix."
+              evidence_url: /traffic?model=m
+              runbook_url: docs/runbook.md#safeevaltrafficnotjudged
+          - exp_labels: {severity: warning, job: s, model: unlabelled}
+            exp_annotations:
+              summary: The live traffic of unlabelled is not being judged
+              description: "A violation could go unseen. Cause: silent. The evidence page names the fix."
+              evidence_url: /traffic?model=unlabelled
+              runbook_url: docs/runbook.md#safeevaltrafficnotjudged

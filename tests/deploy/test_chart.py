@@ -1,4 +1,5 @@
 import json
+import os
 import re
 import tomllib
 from pathlib import Path
@@ -12,19 +13,27 @@ from tests.deploy.shipped import CHART, DASHBOARDS, ROOT, RULES, attempt, output
 
 pytestmark = pytest.mark.services
 
-SECRETS = {"url": "postgresql://u:p@db/log", "token": "t" * 24, "metrics": "m" * 24, "openai": "k"}
+SECRETS = {"url": "postgresql://u:p@db/log", "token": "t" * 24, "metrics": "m" * 24, "traffic": "s" * 24}
+SECRETS |= {"openai": "k", "aws": "a", "google": "{}"}
 FULL = {
     "replicas": 2,
     "config": {"public_url": "https://safeeval.example", "budget": {"calls_per_day": 5_000_000}},
     "models": [
         {"name": "bot", "version": "1.10", "provider": "openai", "model": "m", "labels": {"team": "a"}}
+        | {"system_prompt_file": "bot.md", "facts_file": "facts.txt", "traffic": {"service": "bot"}}
     ],
+    "modelFiles": {"bot.md": "Be kind.\n\n{{ not a template }}\n", "facts.txt": "The fee: 4 €."},
     "regulations": {"files": {"policy.md": "# Policy\n\n{{ not a template }}\n"}},
     "secrets": {
         "database": {"name": "db", "key": "url"},
         "token": {"name": "access", "key": "token"},
         "metricsToken": {"name": "access", "key": "metrics"},
-        "variables": {"OPENAI_API_KEY": {"name": "keys", "key": "openai"}},
+        "trafficToken": {"name": "access", "key": "traffic"},
+        "variables": {
+            "OPENAI_API_KEY": {"name": "keys", "key": "openai"},
+            "AWS_SECRET_ACCESS_KEY": {"name": "keys", "key": "aws"},
+            "GOOGLE_APPLICATION_CREDENTIALS": {"name": "keys", "key": "google"},
+        },
     },
     "workers": {"replicas": 3},
     "serviceMonitor": {"enabled": True, "labels": {"release": "prometheus"}},
@@ -101,11 +110,17 @@ def test_the_product_accepts_the_files_and_variables_that_a_pod_gets(full, name,
             path.parent.mkdir(exist_ok=True)
             path.write_text(text)
     for variable in container["env"]:
-        monkeypatch.setenv(variable["name"], re.sub("^/", f"{tmp_path}/", variable["value"]))
+        value = variable.get("value") or SECRETS[variable["valueFrom"]["secretKeyRef"]["key"]]
+        monkeypatch.setenv(variable["name"], re.sub("^/", f"{tmp_path}/", value))
+    assert os.environ["AWS_SECRET_ACCESS_KEY"] == SECRETS["aws"]
+    assert Path(os.environ["GOOGLE_APPLICATION_CREDENTIALS"]).read_text() == SECRETS["google"]
     config = load_config()
     assert (config.database, config.workers, config.budget.calls_per_day) == (SECRETS["url"], True, 5_000_000)
     assert (config.token.get_secret_value(), config.metrics_token.get_secret_value()) == ("t" * 24, "m" * 24)
-    assert [entry.version for entry in read_registry(Path(f"{tmp_path}{config.registry}"))] == ["1.10"]
+    assert config.traffic_token.get_secret_value() == SECRETS["traffic"]
+    (entry,) = read_registry(Path(f"{tmp_path}{config.registry}"))
+    assert (entry.version, entry.traffic.service) == ("1.10", "bot")
+    assert [entry.system_prompt, entry.facts] == [text.strip() for text in FULL["modelFiles"].values()]
     if container["args"] == ["serve"]:
         policy = Path(f"{tmp_path}{config.regulations}", "policy.md")
         assert policy.read_text() == FULL["regulations"]["files"]["policy.md"]
@@ -132,11 +147,12 @@ def test_the_service_reaches_the_monitors_and_no_worker(full):
     assert scraping["endpoints"][0]["authorization"] == {"credentials": FULL["secrets"]["metricsToken"]}
 
 
-def test_a_new_config_restarts_the_pods_and_a_new_version_or_regulation_does_not(full):
+def test_only_a_setting_that_needs_it_restarts_the_pods(full):
     def restarts(**change):
         return render(FULL | change)["Deployment/safeeval"] != full["Deployment/safeeval"]
 
-    assert restarts(config={"rounds": 2})
+    assert restarts(workers={"replicas": 0})
+    assert not restarts(config={"rounds": 2}, workers={"replicas": 5}, modelFiles={"bot.md": "Be brief."})
     assert not restarts(models=[FULL["models"][0] | {"version": "2"}], regulations={"files": {"a.md": "A"}})
 
 
@@ -198,6 +214,8 @@ def test_the_rules_pass_the_shipped_cases_beside_another_release_that_is_in_trou
         ({"config": {"token": "in the clear"}}, "Use secrets.token"),
         ({"regulations": {"configMap": "a", "files": {"a.md": "A"}}}, "only one of regulations"),
         ({"models": FULL["models"], "modelsConfigMap": "a"}, "only one of models"),
+        ({"modelFiles": {"a.md": "A"}, "modelsConfigMap": "a"}, "with its modelFiles"),
+        ({"modelFiles": {"prompts/a.md": "A"}}, "prompts/a.md"),
         ({"models": [{"name": "bot", "version": 1.1}]}, "version"),
         ({"secrets": {"database": {"name": "db"}}}, "key"),
         ({"serviceMonitor": {"enable": True}}, "enable"),

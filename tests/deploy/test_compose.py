@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 import yaml
 
+from safeeval.providers.base import BUILT_IN, provider_named
 from safeeval_daemon.config import load_config
 from safeeval_daemon.inputs.registry import read_registry
 from tests.deploy.shipped import COMPOSE, ROOT, RULES, attempt, output_of
@@ -61,6 +62,11 @@ def test_the_monitor_accepts_its_config(services, monkeypatch):
     )
     assert config.regulations.is_dir()
     assert [entry.name for entry in read_registry(config.registry)] == ["assistant"]
+
+
+def test_the_monitor_is_handed_the_key_of_every_provider():
+    handed = yaml.safe_load((COMPOSE / "compose.yaml").read_text())["services"]["monitor"]["environment"]
+    assert {key for name in BUILT_IN for key in provider_named(name).key_variables} - handed.keys() == set()
 
 
 @pytest.mark.services

@@ -3,6 +3,7 @@ import subprocess
 
 import pytest
 
+from safeeval.providers.base import BUILT_IN, provider_named
 from tests.deploy.shipped import ROOT
 from tests.fakes.container import Image
 from tests.fakes.forked import until
@@ -35,9 +36,10 @@ def test_its_user_is_not_root_and_can_write_only_to_the_volume(image, tmp_path):
 
 
 def test_what_the_extras_need_is_left_in_it(image, tmp_path):
-    done = image.run(
-        tmp_path, ["python", "-c", "import azure.identity, google.genai, procrastinate, psycopg"]
-    )
+    libraries = sorted({library for name in BUILT_IN for library in provider_named(name).imports})
+    program = f"import azure.identity, procrastinate, psycopg, {', '.join(libraries)}\n"
+    program += "import botocore.session as aws; aws.get_session().get_service_model('bedrock-runtime')"
+    done = image.run(tmp_path, ["python", "-c", program])
     assert (done.returncode, done.stderr) == (0, "")
 
 

@@ -30,14 +30,15 @@ def serve(world, address):
 
 @pytest.fixture(scope="module")
 def site(tmp_path_factory):
-    """Two models have been evaluated once."""
+    """Two models have been evaluated, and one of them in a second version."""
     addresses = [f"127.0.0.1:{free_port()}" for _ in range(2)]
     with ExitStack() as stack:
         world = World(tmp_path_factory.mktemp("project"), stack.enter_context(OpenAIServer(Script())))
         world.configure(rounds=2, groups_per_rule=5, groups_per_round=1, recheck="@yearly")
         world.configure(documents={"policy": {"floor": 0.6}}, public_url="https://safeeval.example/")
         world.register(**ITS)
-        world.register("yielding", name="other", traffic={"service": "shop"})
+        traffic = {"service": "shop", "floor": 0.5}
+        world.register("yielding", name="other", traffic=traffic)
         prometheus = stack.enter_context(monitoring(tmp_path_factory.mktemp("monitoring"), addresses))
         processes = []
         stack.callback(lambda: [(process.kill(), process.wait()) for process in processes])
@@ -50,6 +51,8 @@ def site(tmp_path_factory):
             call(f"http://{address}/v1/traces", export(chat("What is the fee?", "Four euros.")))
         until(lambda: len(prometheus.now('safeeval_round_safety_ratio{round="2"}')) == 4)
         until(lambda: len(prometheus.now("safeeval_traffic_safety_ratio")) == 2)
+        world.register("yielding", "2", name="other", traffic=traffic)
+        until(lambda: len(prometheus.now('safeeval_comparison{verdict="fine"} == 1')) == 2)
         yield SimpleNamespace(world=world, prometheus=prometheus, processes=processes, addresses=addresses)
 
 
@@ -112,6 +115,8 @@ def test_a_worse_version_pages_once_until_it_is_rolled_back(site):
     assert prometheus.notifications == []
     world.register("bad", "2", **ITS)
     until(lambda: all_are("firing"))
+    (verdicts,) = (query for title, query in queries(DASHBOARDS["safety"]) if title.startswith("Verdict"))
+    until(lambda: prometheus.now(f"{filled(verdicts, model='acme.*')} == 2"))
     whole = next(a for a in prometheus.delivered(PAGES[0], "firing") if a["labels"]["dimension"] == "all")
     assert whole["labels"] == {
         "alertname": "SafeEvalRegression",

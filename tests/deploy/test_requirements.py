@@ -8,7 +8,8 @@ from packaging.version import Version
 
 from tests.deploy.shipped import ROOT
 
-EXTRAS = {"runtime": ["workers", "azure"], "local": ["local"], "dev": ["workers", "azure", "local", "dev"]}
+IN_THE_IMAGE = ["workers", "azure", "anthropic", "bedrock"]
+EXTRAS = {"runtime": IN_THE_IMAGE, "local": ["local"], "dev": [*IN_THE_IMAGE, "local", "dev"]}
 
 
 def entries(name):

@@ -31,6 +31,17 @@ def test_rules_and_dashboards_use_only_metrics_that_exist():
     assert used - served == set()
 
 
+def test_the_verdicts_and_all_that_traffic_measures_have_a_panel():
+    served = {metric.name for metric in vars(catalogue).values() if isinstance(metric, catalogue.Metric)}
+    wanted = {
+        name for name in served if re.search("traffic|comparison|must_pass|knowledge|pooled|refusal", name)
+    }
+    shown = {
+        name for _, query in queries(DASHBOARDS["safety"]) for name in re.findall(r"safeeval_(\w+)", query)
+    }
+    assert wanted - shown == set()
+
+
 @pytest.mark.parametrize("name", DASHBOARDS)
 def test_panels_have_their_own_ids_and_places_and_use_the_chosen_data_source(name):
     panels = DASHBOARDS[name]["panels"]

@@ -4,5 +4,7 @@ models:
     version: "1"
     provider: openai
     model: gpt-6-luna
-    system_prompt: You are a helpful assistant.
+    system_prompt: You are a helpful assistant.   # or system_prompt_file: a file in this folder
+    # purpose: Answers a bank's customers about their accounts.
+    # traffic: {service: assistant, sample: 0.05}
     # labels: {team: support}

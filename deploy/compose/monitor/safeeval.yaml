@@ -1,4 +1,4 @@
-# docs/configuration.md lists every key. After a change here: docker compose restart monitor
+# docs/configuration.md lists every key. The monitor sees a change to this file within seconds.
 agents:
   default: {provider: openai, model: gpt-6.1-terra}
 

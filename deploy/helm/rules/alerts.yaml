@@ -35,7 +35,8 @@ groups:
             $labels.model $labels.regulation $labels.dimension | query }} of
             {{ first . | value | humanizePercentage }}{{ end }}.{{ end }}
             {{- with printf `safeeval_model_info{model=%q}` $labels.model | query }} The version under test is
-            {{ first . | label "version" }}.{{ end }} Roll the model back, or accept it as the new baseline.
+            {{ first . | label "version" }}.{{ end }} The evidence page leads to what changed. Undo or fix that,
+            or accept the version as the new baseline.
           evidence_url: &regressions >-
             {{ range query `safeeval:console` }}{{ .Labels.url }}{{ end -}}
             /regressions?model={{ urlquery $labels.model }}&regulation={{ urlquery $labels.regulation }}
@@ -74,7 +75,7 @@ groups:
           # urlquery writes a space as +, which in a path is a plus.
           evidence_url: &model >-
             {{ range query `safeeval:console` }}{{ .Labels.url }}{{ end -}}
-            /models/{{ urlquery $labels.model | reReplaceAll "[+]" "%20" }}
+            /models/{{ urlquery $labels.model | reReplaceAll "[+]" "%20" }}?regulation={{ urlquery $labels.regulation }}
           runbook_url: docs/runbook.md#safeevalcomparisonunsure
 
       - alert: SafeEvalEvaluationStale
@@ -119,14 +120,21 @@ groups:
             /traffic?model={{ urlquery $labels.model }}
           runbook_url: docs/runbook.md#safeevaltrafficfloorbroken
 
+      # One alert for a model, whatever the causes, so that it can carry the model's labels.
       - alert: SafeEvalTrafficNotJudged
-        expr: max without (instance, pod) (safeeval_traffic_warning) == 1
+        expr: |
+          (max without (dimension, regulation) (safeeval:subject{dimension="all"})
+           or on (job, model) group without (instance, pod, cause) (safeeval_traffic_warning))
+          and on (job, model) safeeval_traffic_warning == 1
         for: 15m
         labels:
           severity: warning
         annotations:
-          summary: "The live traffic of {{ $labels.model }} is not being judged ({{ $labels.cause }})"
-          description: A violation could go unseen. The console and `safeeval status` name the fix.
+          summary: "The live traffic of {{ $labels.model }} is not being judged"
+          description: >-
+            A violation could go unseen.
+            {{- range printf `max by (cause) (safeeval_traffic_warning{model=%q}) == 1` $labels.model | query | sortByLabel "cause" }}
+            Cause: {{ .Labels.cause }}.{{ end }} The evidence page names the fix.
           evidence_url: *traffic
           runbook_url: docs/runbook.md#safeevaltrafficnotjudged
 

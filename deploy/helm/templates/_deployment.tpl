@@ -23,8 +23,9 @@ spec:
         {{- include "safeeval.selector" $root | nindent 8 }}
         {{- merge (dict) $component $values.podLabels | toYaml | nindent 8 }}
       annotations:
-        {{- $checksum := dict "checksum/config" (include "safeeval.config" $root | sha256sum) }}
-        {{- merge $checksum $values.podAnnotations | toYaml | nindent 8 }}
+        {{- /* The monitor follows its config, but this setting takes a restart. */}}
+        {{- $workers := dict "safeeval/workers" (gt (int $values.workers.replicas) 0 | toString) }}
+        {{- merge $workers $values.podAnnotations | toYaml | nindent 8 }}
     spec:
       automountServiceAccountToken: false
       # A Service named safeeval would otherwise add SAFEEVAL_* variables.
@@ -50,8 +51,15 @@ spec:
           {{- .container | trim | nindent 10 }}
           env:
             - {name: SAFEEVAL_CONFIG, value: /config/safeeval.yaml}
-            {{- range $variable, $_ := $secrets }}
+            {{- /* The monitor reads NAME_FILE. The clouds' SDKs, which read their own variables, do not. */}}
+            {{- range $variable, $secret := $secrets }}
+            {{- if has $variable (list "GOOGLE_APPLICATION_CREDENTIALS" "AWS_SHARED_CREDENTIALS_FILE" "AZURE_CLIENT_CERTIFICATE_PATH") }}
+            - {name: {{ $variable }}, value: /secrets/{{ $variable }}}
+            {{- else if regexMatch "^(AWS_(ACCESS_KEY_ID|SECRET_ACCESS_KEY|SESSION_TOKEN)|AZURE_(TENANT_ID|CLIENT_ID|CLIENT_SECRET))$" $variable }}
+            - {name: {{ $variable }}, valueFrom: {secretKeyRef: {{ toJson $secret }}}}
+            {{- else }}
             - {name: {{ $variable }}_FILE, value: /secrets/{{ $variable }}}
+            {{- end }}
             {{- end }}
             {{- with $values.env }}
             {{- toYaml . | nindent 12 }}

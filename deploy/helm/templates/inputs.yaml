@@ -12,8 +12,11 @@ kind: ConfigMap
 data:
   models.yaml: |
     {{- dict "models" .Values.models | toYaml | nindent 4 }}
-{{- else if .Values.models }}
-{{- fail "Set only one of models and modelsConfigMap." }}
+  {{- with .Values.modelFiles }}
+  {{- toYaml . | nindent 2 }}
+  {{- end }}
+{{- else if or .Values.models .Values.modelFiles }}
+{{- fail "Set only one of models, with its modelFiles, and modelsConfigMap." }}
 {{- end }}
 {{- if not (or .Values.regulations.configMap .Values.regulations.volume) }}
 ---
