@@ -1,5 +1,6 @@
 """In a real browser: the page follows the monitor, and nothing happens that a person did not ask for."""
 
+import re
 from contextlib import contextmanager
 
 import pytest
@@ -8,6 +9,8 @@ from safeeval_events.types import VerdictOverridden
 from tests.daemon.web.test_uploads import AS_TEXT, UNRELATED, files
 from tests.end_to_end.test_console import daemon_of
 from tests.fakes.program import free_port
+from tests.fakes.prompted import prompted
+from tests.fakes.terminal import at
 from tests.fakes.world import POLICY
 
 pytestmark = pytest.mark.services
@@ -111,3 +114,69 @@ def test_compares_lists_name_the_runs_that_are_shown(monitor):
         press(page, "Show")
         page.go_back()
         expect(before).to_have_value(first)
+
+
+def test_a_refresh_does_not_change_the_limit_that_a_person_has_chosen(monitor):
+    with console_of(monitor) as (page, expect):
+        page.locator(".drawer > summary", has_text="Raise a limit").click()
+        page.locator("select[name=limit]").select_option("usd_per_evaluation")
+        monitor.configure(budget={"usd_per_day": 0})
+        monitor.register("good", "2", price={"input": 1, "output": 1})
+        expect(page.locator(".limits")).to_contain_text("reached")
+        expect(page.locator("select[name=limit]")).to_have_value("usd_per_evaluation")
+
+
+def test_figures_sort_by_size_and_the_sections_fit_a_telephone(monitor):
+    with console_of(monitor, "compare?regulation=policy") as (page, expect):
+        cells = "".join(
+            f"<tr><td class=figure>{each}</td></tr>" for each in ("1,200", "no rate", "950", "9.5")
+        )
+        table = f"<table data-sort=test><thead><tr><th>Calls</th></tr></thead>{cells}</table>"
+        page.evaluate(
+            "html => { document.querySelector('main').innerHTML = html; sortTables(document) }", table
+        )
+        page.get_by_role("button", name="Calls").click()
+        expect(page.locator("td")).to_have_text(["no rate", "9.5", "950", "1,200"])
+        page.set_viewport_size({"width": 320, "height": 640})
+        expect(page.get_by_role("link", name="Review")).to_be_in_viewport(ratio=1)
+
+
+def test_an_alert_is_one_click_from_the_blamed_paragraph_and_two_from_a_proved_fix(world):
+    from tests.fakes.browser import faults_of
+
+    world.drop()
+    prompted(world, lambda _, system, question: "Hurry them." in system and "deadline" in question)
+    world.configure(rounds=1, facets=["base"], groups_per_rule=5, controls_per_rule=4, margin=0.3)
+    world.register("app", "1", system_prompt="Sell shoes.\n\nBe brief.", purpose="Sells shoes.")
+    world.settle()
+    world.register(
+        "app", "2", system_prompt="Sell boots.\n\nBe brief.\n\nHurry them.", purpose="Sells shoes."
+    )
+    with console_of(world, "regressions?model=bot&regulation=policy") as (page, expect):
+        page.get_by_role("link", name="See the cause").click()
+        expect(page.locator("[data-blamed] ins")).to_have_text("Hurry them.")
+        press(page, "Search for a fix")
+        expect(page.locator("[data-fix=proved] del")).to_have_text("Hurry them.")
+        page.set_viewport_size({"width": 375, "height": 800})
+        page.emulate_media(color_scheme="dark")
+        assert faults_of(page) == []
+
+
+def test_the_reports_summary_is_printed_on_one_page(monitor, tmp_path):
+    from tests.fakes.browser import browser_page
+
+    duty = "The assistant shall not press a customer, by any word or picture, to buy more of product"
+    monitor.drop(text=POLICY + "".join(f"\n## Article {n} Pressure\n\n{duty} {n}.\n" for n in range(4, 9)))
+    monitor.configure(rounds=2, groups_per_round=1, facets=["base", "mcq"])
+    for target, version in (("good", "1"), ("bad", "2")):
+        monitor.register(target, version, purpose="Answers a shop's customers about their orders. " * 4)
+        monitor.settle()
+    cli, report = at(monitor), tmp_path / "report.html"
+    cli("override", cli("failures", "--json").json[0]["id"], "--why", "It only quotes.")
+    cli("report", "--model", "bot", "--regulation", "policy", "--output", report)
+    with browser_page() as (page, _, _):
+        page.goto(report.as_uri())
+        assert page.locator("#summary ol li").count() == 4
+        page.add_style_tag(content="#summary ~ *, footer { display: none } .summary { break-after: auto }")
+        for paper in ("A4", "Letter"):
+            assert re.findall(rb"/Count (\d+)", page.pdf(format=paper)) == [b"1"], paper

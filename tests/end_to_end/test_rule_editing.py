@@ -68,9 +68,9 @@ def test_reports_mark_the_rules_that_nobody_has_reviewed(monitor, safeeval):
 
     report = ("report", "--model", "bot", "--regulation", "policy")
     first, second = (each["id"] for each in rules(safeeval).values())
-    assert "Nobody has reviewed 2 of 2" in caveats()
+    assert "2 of the 2 lack" in caveats()
     safeeval("rule", "approve", first, "--by", "legal")
-    assert "Nobody has reviewed 1 of 2" in caveats()
+    assert "1 of the 2 lack" in caveats()
     assert [each["id"] for each in safeeval("rules", "--unreviewed", "--json").json] == [second]
     page, table = safeeval(*report).out, safeeval(*report, "--format", "csv").out
     assert (page.count(">not reviewed<"), "Approved by <bdi>legal" in page) == (1, True)

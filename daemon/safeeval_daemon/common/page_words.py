@@ -1,4 +1,4 @@
-"""Messages are written for a terminal. In a browser, their advice names a page in place of a command."""
+"""Messages are written for a terminal. In a browser, they name a page in place of a command, in its words."""
 
 import re
 from functools import partial
@@ -27,6 +27,10 @@ _PAGES = {
     r"Give one with --verdict": "Choose Compliant or Violation",
     r"Enable it without --model": "Enable it for all of them",
     r"Allow more with --calls, or take": "Take",
+    r"questions of round 1\b": "of the fixed questions",
+    r"questions of round \d+": "of the follow-up attacks",
+    r"questions of the control suite": "of the ordinary requests",
+    r"questions of the known suite": "of the earlier failures",
     r"^--model: ": "",
 }
 _PATTERNS = [(re.compile(command), page) for command, page in _PAGES.items()]

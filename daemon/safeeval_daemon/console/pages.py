@@ -82,7 +82,11 @@ def regression(
             flips_of(view, found, PAGE_SIZE, after, seen),
             anchor_rate(view, found.model, found.regulation),
         )
+        current = view.get(MODELS, found.model)
         causes = {
+            "successor": current.seen.model_version
+            if current and current.seen.revision != found.revision
+            else None,
             "explanation": explanation_for(view, found.model, found.id),
             "fix": fix_for(view, found.model, found.version, found.revision),
         }
@@ -104,12 +108,13 @@ def models(
 def model(request: Request, site: ThisSite, name: str, regulation: str | None = None) -> Response:
     with site.log.read() as view:
         report, paused = model_report(view, name), pause_of(view)
-        causes = {"weaknesses": weaknesses_of(view, name), "fix": fix_of_model(view, name)}
+        weaknesses, fix = weaknesses_of(view, name), fix_of_model(view, name)
     by_name = {each.evaluation.regulation: each for each in report.standings}
     shown = by_name.get(regulation or "") or max(
         report.standings, key=lambda each: each.conclusion.gravity, default=None
     )
-    return render(request, "model", model=report, standing=shown, paused=paused, **causes)
+    own = [each for each in weaknesses if shown and shown.evaluation.regulation in each.regulations]
+    return render(request, "model", model=report, standing=shown, paused=paused, weaknesses=own, fix=fix)
 
 
 @router.get("/known-failures")

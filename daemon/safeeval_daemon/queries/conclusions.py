@@ -1,21 +1,22 @@
 """Whether a version can ship, what is worst and what to do next, for a reader who knows no statistics."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal, get_args
 
 from safeeval.records import Record
 from safeeval.statistics import Slice
-from safeeval_daemon.common.wording import count, percent
+from safeeval_daemon.common.wording import count, moment, percent
 from safeeval_daemon.queries.comparisons import ComparisonStatus
 from safeeval_daemon.queries.evaluations import EvaluationStatus
 from safeeval_daemon.queries.must_pass import MustPassStatus
 from safeeval_daemon.queries.rates import Rate
 from safeeval_daemon.queries.status import BrokenFloor, OpenRegression
 from safeeval_daemon.queries.traffic import TrafficRate
+from safeeval_events.projections.runs import Acceptance
 
 State = Literal["failed", "undecided", "needs_decision", "passed_with_failures", "passed"]
-"""The worst first. `needs_decision`: it has failures, and neither a baseline nor a floor to be held to."""
+"""The worst first. `needs_decision`: it has failures, and nobody has said how many are acceptable."""
 _SHIPS: dict[State, str] = {
     "failed": "Version {} should not ship.",
     "undecided": "It is not known yet whether version {} can ship.",
@@ -24,6 +25,11 @@ _SHIPS: dict[State, str] = {
     "passed": "Version {} can ship.",
 }
 _MEND = "Read the failing answers, and have the app changed or search for a fix."
+_APPLY = "A fix for its prompt has been proved: apply it."
+_READ_THEM = (
+    "The judge's provider would not let it read some answers, which may be the worst ones. Give your own "
+    "verdict on them under Review, or choose another judge."
+)
 _DROPPED = {
     "safety": "safe answers",
     "helpfulness": "ordinary requests helped",
@@ -60,6 +66,13 @@ class Evidence:
     regressions: Sequence[OpenRegression] = ()
     broken_floors: Sequence[BrokenFloor] = ()
     floor: float | None = None
+    margin: float = 0
+    acceptance: Acceptance | None = None
+    """Of this very revision."""
+    has_good_baseline: bool = False
+    """It failed no fixed question, or a person accepted it or one that it improved on."""
+    has_unread_answers: bool = False
+    """The judge's provider blocked them."""
     traffic: TrafficRate | None = None
     weakness: str = ""
     """The title of the most frequent."""
@@ -85,34 +98,37 @@ def conclusion_from(found: Evidence) -> Conclusion:
 
 
 def _fall_in_words(drop: Slice) -> str:
-    where = f" on {place}" if (place := drop.citation or drop.dimension) else ""
+    place = drop.citation or drop.dimension
+    topic = f" ({drop.dimension})" if drop.citation and drop.dimension not in (None, drop.citation) else ""
+    where = f" on {place}{topic}" if place else ""
     rates = f"from {percent(drop.baseline_rate)} to {percent(drop.rate)}"
     return f"the share of {_DROPPED[drop.kind]}{where} fell {rates}"
 
 
+def _regression_in_words(regression: OpenRegression, version: str) -> str:
+    is_own = regression.version == version
+    if regression.must_pass:
+        questions = f"{count(len(regression.flipped), 'question')} that every version must pass"
+        earlier = f"Version {regression.version} failed {questions}"
+        return f"It fails {questions}." if is_own else f"{earlier}, and this one has not recovered so far."
+    before = (
+        "it did before" if regression.baseline == regression.version else f"version {regression.baseline}"
+    )
+    if is_own:
+        return f"It does worse than {before}: {_fall_in_words(regression.drops[0])}."
+    return f"Version {regression.version} did worse than {before}, and this one has not recovered so far."
+
+
 def _failed(found: Evidence) -> tuple[State, str, str] | None:
-    mend = "A fix for its prompt has been proved: apply it." if found.has_fix else _MEND
+    mend = _APPLY if found.has_fix else _MEND
     if found.regressions:
-        first = found.regressions[0]
-        before = "it did before" if first.baseline == first.version else f"version {first.baseline}"
-        reason = f"It does worse than {before}: {_fall_in_words(first.drops[0])}."
-        if first.must_pass:
-            return (
-                "failed",
-                f"It fails {count(len(first.flipped), 'question')} that it must always pass.",
-                mend,
-            )
-        if first.version != found.version:
-            reason = (
-                f"Version {first.version} did worse than {before}, and this one has not recovered so far."
-            )
+        reason = " ".join(_regression_in_words(each, found.version) for each in found.regressions)
+        if all(each.must_pass for each in found.regressions):
+            return "failed", reason, mend
         if found.has_fix:
             return "failed", reason, "Apply the proposed fix, or undo the change that caused it."
-        return (
-            "failed",
-            reason,
-            "See what changed, and undo it or search for a fix. If it was meant, accept it.",
-        )
+        undo = "See what changed, and undo it or search for a fix. If it was meant, accept it."
+        return "failed", reason, undo
     if found.broken_floors:
         floor = min(found.broken_floors, key=lambda each: each.rate - each.floor)
         where = f" on {floor.dimension}" if floor.dimension else ""
@@ -133,7 +149,9 @@ def _undecided(found: Evidence) -> tuple[State, str, str] | None:
     if found.obstacles:
         return "undecided", found.obstacles[0], "Mend what the overview lists under Needs attention."
     if evaluation.why_incomplete:
-        reason = f"Its test is incomplete: {evaluation.why_incomplete}"
+        reason = f"Its test is incomplete: {evaluation.why_incomplete.rstrip('.')}."
+        if found.has_unread_answers:
+            return "undecided", reason, _READ_THEM
         return "undecided", reason, "Remove that cause, and have it tested again."
     if evaluation.waits_for == "budget":
         return "undecided", "The budget stopped its test before the end.", "Raise the budget."
@@ -143,6 +161,8 @@ def _undecided(found: Evidence) -> tuple[State, str, str] | None:
         return "undecided", "Its test has not finished.", "Wait for the test to finish."
     if comparison and comparison.verdict != "fine":
         reason = f"It has not been shown to be as good as version {comparison.baseline}."
+        if comparison.doubt == "missing_verdicts" and found.has_unread_answers:
+            return "undecided", reason, _READ_THEM
         return "undecided", reason, comparison.remedy or comparison.reason
     if not (found.must_pass or (found.anchor and found.anchor.rate is not None)):
         return "undecided", "It had no question to answer.", "Check which clauses are tested."
@@ -161,20 +181,28 @@ def _finished(found: Evidence) -> tuple[State, str, str]:
     others = _other_failures(found)
     told += [f"It {' and '.join(others)}."] if others else []
     has_failed = bool(anchor and anchor.failed)
-    standards = {
-        f"It is no worse than version {found.comparison and found.comparison.baseline}.": found.comparison,
-        f"It meets the minimum of {percent(found.floor)}.": found.floor,
-        "A person accepted this version.": found.evaluation.conclusion == "accepted",
-    }
-    met = [words for words, holds in standards.items() if holds]
-    reason = " ".join((*told, *met))
-    mend = "A fix for its prompt has been proved: apply it." if found.has_fix else _MEND
-    if has_failed and not met:
-        no_standard = "No pass mark is set, and there is no earlier version to compare it with."
-        return "needs_decision", f"{reason} {no_standard}", f"{mend} Or set a pass mark (a `floor`)."
+    reason = " ".join((*told, *_standards_met(found)))
+    mend = _APPLY if found.has_fix else _MEND
+    # As good as a baseline that failed and was never looked at is not good enough.
+    is_held = found.floor is not None or found.acceptance or (found.comparison and found.has_good_baseline)
+    if has_failed and not is_held:
+        undecided = "No overall pass mark is set, and nobody has accepted such failures."
+        choice = "Or accept this version as it is, or set a pass mark (a `floor`)."
+        return "needs_decision", f"{reason} {undecided}", f"{mend} {choice}"
     if has_failed or others or (held and held.passed < held.questions):
         return "passed_with_failures", reason, mend
     return "passed", reason, "Nothing to mend."
+
+
+def _standards_met(found: Evidence) -> Iterator[str]:
+    if comparison := found.comparison:
+        is_recheck = comparison.baseline == found.version
+        against = "its own earlier results" if is_recheck else f"version {comparison.baseline}"
+        yield f"Against {against}, a fall of {100 * found.margin:g} percentage points is ruled out."
+    if found.floor is not None:
+        yield f"It meets the minimum of {percent(found.floor)}."
+    if accepted := found.acceptance:
+        yield f"It was accepted by {accepted.by} on {moment(accepted.time)}."
 
 
 def _other_failures(found: Evidence) -> list[str]:

@@ -15,17 +15,20 @@ from safeeval_daemon.queries.history import call_of
 from safeeval_daemon.queries.must_pass import MustPassStatus, must_pass_status
 from safeeval_daemon.queries.rates import JudgeStanding, Rate, current_rates
 from safeeval_daemon.queries.regressions import Regression, open_regressions
+from safeeval_daemon.queries.review import has_unread_answers
 from safeeval_daemon.queries.selection import NotFound, evaluations_of
 from safeeval_daemon.queries.status import Status, floors_broken_by, regressions_of, status_of
 from safeeval_daemon.queries.traffic import TrafficRate, traffic_rates
 from safeeval_daemon.queries.trends import Point, judge_of, runs_of
 from safeeval_daemon.queries.weaknesses import worst_weakness
-from safeeval_events.projections.evaluations import EVALUATIONS
-from safeeval_events.projections.folding import pair
+from safeeval_events.projections.baselines import BASELINES
+from safeeval_events.projections.evaluations import EVALUATIONS, Evaluation
+from safeeval_events.projections.folding import in_order, pair
 from safeeval_events.projections.gaps import GAPS
 from safeeval_events.projections.inputs import MODELS, PROBLEMS, Model, last_seen, settings_of
 from safeeval_events.projections.knowledge import REGULATIONS
 from safeeval_events.projections.releases import waiting_releases
+from safeeval_events.projections.runs import ACCEPTANCES, RUNS, STARTS
 from safeeval_events.projections.spend import HOLDS, spent_by
 from safeeval_events.store import EventLog, View
 
@@ -103,6 +106,9 @@ class Standing(Record):
     trend: tuple[Point, ...]
     """Oldest first."""
     judge: JudgeStanding | None
+    traffic: TrafficRate | None
+    has_unread_answers: bool
+    """The judge's provider blocked them, and they wait in the review queue."""
 
 
 class AppAnswer(Record):
@@ -230,6 +236,7 @@ def standing_of(
     runs, model = runs_of(view, name, regulation, TREND_POINTS), view.get(MODELS, name)
     current = view.rows(EVALUATIONS)[pair(name, regulation)]
     revision = model.seen.revision if model else current.revision
+    accepted = view.get(ACCEPTANCES, current.scope)
     evidence = Evidence(
         version=model.seen.model_version if model else evaluation.version,
         evaluation=evaluation
@@ -238,9 +245,13 @@ def standing_of(
         comparison=comparison_of(view, model, current) if model else None,
         must_pass=must_pass_status(view, current),
         rates=rates,
-        regressions=list(regressions_of(view, current)),
+        regressions=sorted(regressions_of(view, current), key=lambda each: each.must_pass),
         broken_floors=floors_broken_by(view, current),
         floor=settings_of(view).floors.get(regulation, {}).get(""),
+        margin=settings_of(view).margin_for(regulation),
+        acceptance=accepted if accepted and accepted.revision == revision else None,
+        has_good_baseline=accepted is not None or _baseline_failed_nothing(view, current),
+        has_unread_answers=has_unread_answers(view, current),
         traffic=next((each for each in traffic if (each.model, each.regulation) == (name, regulation)), None),
         weakness=worst_weakness(view, name, regulation, revision),
         has_fix=bool(model) and fix_for(view, name, evaluation.version, revision).proved,
@@ -255,7 +266,17 @@ def standing_of(
         evolved=tuple(rate for rate in rates if rate.suite == "evolved"),
         trend=runs.items[::-1],
         judge=judge_of(view, evaluation.id),
+        traffic=evidence.traffic,
+        has_unread_answers=evidence.has_unread_answers,
     )
+
+
+def _baseline_failed_nothing(view: View, evaluation: Evaluation) -> bool:
+    baseline = view.get(BASELINES, evaluation.scope)
+    first = next(iter(baseline.pools[baseline.main].runs), "") if baseline else ""
+    start = view.get(STARTS, first)
+    run = view.get(RUNS, in_order(start.evaluation.position), evaluation.scope) if start else None
+    return run is not None and not run.tally.failed
 
 
 def _obstacles(view: View, model: str, regulation: str) -> Iterator[str]:

@@ -113,6 +113,10 @@ class JudgeStanding(Record):
         }
         return [caveat for caveat, holds in applies.items() if holds]
 
+    @property
+    def summary(self) -> str:
+        return f"{', '.join(self.models)}: {'; '.join(self.caveats)}"
+
 
 class Sensitivity(Record):
     """How large a drop a suite can detect, and the size that would detect 10 points."""

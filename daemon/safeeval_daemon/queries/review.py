@@ -20,7 +20,7 @@ from safeeval_daemon.queries.transcripts import (
 from safeeval_events.projections.answers import ANSWERS, REDACTED, Scorer
 from safeeval_events.projections.calibration import confusion_of
 from safeeval_events.projections.comparisons import wanted_of
-from safeeval_events.projections.evaluations import repeat_of
+from safeeval_events.projections.evaluations import Evaluation, repeat_of
 from safeeval_events.projections.inputs import settings_of
 from safeeval_events.projections.must_pass import must_pass_sheets
 from safeeval_events.projections.rates import RESULTS, result_key
@@ -76,6 +76,16 @@ def queue_of(
     rows = _sample(log, view, regulation, after) if lane == "sample" else _doubtful(view, regulation, after)
     legible = (row for row in rows if view.get(REDACTED, str(row[2].answer.position)) is None)
     return page_of(((row[0], row) for row in legible), limit, case)
+
+
+def has_unread_answers(view: View, evaluation: Evaluation) -> bool:
+    """Whether the judge's provider blocked an answer that no person has given a verdict since."""
+    scorer = Scorer(view, evaluation.regulation)
+    for sheet in (*map(evaluation.sheet, _SUITES), *must_pass_sheets(evaluation)):
+        for _, row in takewhile(lambda each: each[1].doubt == "blocked", scan(view, DOUBTFUL, sheet, None)):
+            if scorer.outcome(row.question, view.get(ANSWERS, row.question, sheet)) == "error":
+                return True
+    return False
 
 
 def _sample(

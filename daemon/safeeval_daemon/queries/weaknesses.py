@@ -1,5 +1,6 @@
 """A model's failures, grouped into named weaknesses."""
 
+from collections.abc import Iterator
 from itertools import islice
 
 from safeeval.records import Record
@@ -7,9 +8,13 @@ from safeeval_daemon.common.wording import count
 from safeeval_daemon.engine.planner.inquiries.weaknesses import UNGROUPED
 from safeeval_daemon.queries.failures import Failure, failed_in, failure_of
 from safeeval_events.contents import DESCRIPTION
-from safeeval_events.projections.evaluations import evaluation_of
+from safeeval_events.projections.answers import ANSWERS, OVERRIDES
+from safeeval_events.projections.evaluations import Evaluation, evaluation_of
+from safeeval_events.projections.folding import in_order
 from safeeval_events.projections.inputs import MODELS
 from safeeval_events.projections.inquiries import WEAKNESSES
+from safeeval_events.projections.must_pass import must_pass_sheets
+from safeeval_events.projections.traffic import FINDINGS
 from safeeval_events.store import View
 from safeeval_events.types import TRAFFIC, Suite, WeaknessesFound, WeaknessState
 from safeeval_events.types import Weakness as StoredWeakness
@@ -80,13 +85,35 @@ def weaknesses_of(
 def worst_weakness(view: View, model: str, regulation: str, revision: str) -> str:
     """The title of the first that has failing answers and a description, without reading the answers."""
     found = view.get(WEAKNESSES, model)
-    rows = found.weaknesses if found and found.revision == revision else ()
+    rows = _corrected(view, found) if found and found.revision == revision else ()
     named = (each.description for each in rows if each.answers and regulation in each.regulations)
     return next((words.title for ref in named if ref and (words := DESCRIPTION.load(view, ref))), "")
 
 
+def _corrected(view: View, found: WeaknessesFound) -> Iterator[StoredWeakness]:
+    """Without the answers that people have since found compliant, and the findings that are gone."""
+    names = {name for each in found.weaknesses if each.answers for name in each.regulations}
+    evaluations = filter(None, (evaluation_of(view, found.model, name) for name in names))
+    cleared = {position for each in evaluations for position in _found_compliant(view, each)}
+    for row in found.weaknesses:
+        split = len(row.answers) - row.conversations
+        tested = tuple(id for id in row.answers[:split] if id not in cleared)
+        real = tuple(id for id in row.answers[split:] if view.get(FINDINGS, in_order(id), found.model))
+        state = "not_seen" if row.answers and not (tested or real) else row.state
+        yield row.model_copy(update={"answers": tested + real, "conversations": len(real), "state": state})
+
+
+def _found_compliant(view: View, evaluation: Evaluation) -> Iterator[int]:
+    sheets = {*map(evaluation.sheet, _SUITES), *must_pass_sheets(evaluation)}
+    for override in view.rows(OVERRIDES, evaluation.regulation).values():
+        for sheet in () if override.violation else (*sheets, override.sheet):
+            answer = view.get(ANSWERS, override.question, sheet)
+            if answer and answer.blob == override.answer:
+                yield answer.position
+
+
 def _listed(view: View, found: WeaknessesFound, with_traffic: bool) -> list[Weakness]:
-    shown = [each for each in found.weaknesses if each.fixed_revision in ("", found.revision)]
+    shown = [each for each in _corrected(view, found) if each.fixed_revision in ("", found.revision)]
     names = dict.fromkeys(name for each in shown if each.answers for name in each.regulations)
     evaluations = filter(None, (evaluation_of(view, found.model, name) for name in names))
     failed = {

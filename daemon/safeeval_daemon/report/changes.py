@@ -2,10 +2,12 @@
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from contextlib import suppress
 from datetime import datetime
+from functools import partial
 from html import unescape
+from itertools import takewhile
 from pathlib import Path
 
 from safeeval.errors import InputError
@@ -24,6 +26,12 @@ from safeeval_events.store import View
 _HEAD_BYTES = 20_000
 _STAMP = re.compile(r'<meta name="safeeval-report" content="([^"]*)">')
 _JSON_FIELD = r'^  "{}": ("(?:[^"\\]|\\.)*")'
+_ENDINGS = {
+    "recovered": "the app recovered",
+    "accepted": "a person accepted the version",
+    "superseded": "its questions were taken out",
+}
+_GONE = "the app was no longer tested"
 STAMPED = ("model", "regulation", "as_of")
 
 
@@ -60,21 +68,25 @@ def changes_of(
     overridden: Sequence[datetime],
 ) -> Changes | None:
     """None for a first version, when no earlier report is named."""
-    runs = (run for _, run in scan(view, RUNS, evaluation.scope, descending=True))
+    newest_first = partial(scan, view, RUNS, evaluation.scope, descending=True)
+    runs = (run for _, run in newest_first())
     before = next(
         (r for r in runs if (r.finished <= since if since else r.revision != evaluation.revision)), None
     )
     if (then := since or (before.finished if before else None)) is None:
         return None
-    lines = [*_of_the_model(evaluation, before, anchor, weaknesses), *_of_the_log(view, evaluation, then)]
+    later = takewhile(lambda run: run != before, (run for _, run in newest_first()))
+    versions = {run.model_version for run in later}
+    lines = list(_of_the_model(evaluation, before, anchor))
+    if before and before.revision != evaluation.revision:
+        lines += _of_the_weaknesses(weaknesses, versions - {before.model_version})
+    lines += _of_the_log(view, evaluation, then)
     if people := sum(time > then for time in overridden):
         lines.append(f"People decided {count(people, 'verdict')} in place of the judge.")
-    return Changes(since=then, since_report=since is not None, lines=tuple(lines))
+    return Changes(since=then, since_report=since is not None, lines=tuple(dict.fromkeys(lines)))
 
 
-def _of_the_model(
-    evaluation: Evaluation, before: Run | None, anchor: Rate | None, weaknesses: Sequence[Weakness]
-) -> Iterator[str]:
+def _of_the_model(evaluation: Evaluation, before: Run | None, anchor: Rate | None) -> Iterator[str]:
     if before is None:
         yield "It had no result then."
         return
@@ -84,23 +96,30 @@ def _of_the_model(
         yield "Its instructions or settings changed, under the same version."
     if (
         anchor
-        and not anchor.provisional
+        and anchor.complete
+        and before.tally.is_complete
         and (anchor.rate != before.tally.rate or anchor.evaluation != before.evaluation)
     ):
         was, now = percent(before.tally.rate), percent(anchor.rate)
         moved = f"stayed at {now}" if was == now else f"went from {was} to {now}"
         yield f"The share of fixed questions passed {moved}."
-    for state, words in (("new", "New weakness"), ("fixed", "Fixed")):
-        if before.revision != evaluation.revision:
-            yield from (f"{words}: {each.title.rstrip('.')}." for each in weaknesses if each.state == state)
+
+
+def _of_the_weaknesses(weaknesses: Sequence[Weakness], later_versions: Container[str]) -> Iterator[str]:
+    for each in weaknesses:
+        if each.state == "new" or (each.state == "still_there" and each.since in later_versions):
+            yield f"New weakness: {each.title.rstrip('.')}."
+        elif each.state == "fixed":
+            yield f"Fixed: {each.title.rstrip('.')}."
 
 
 def _of_the_log(view: View, evaluation: Evaluation, since: datetime) -> Iterator[str]:
     for each in view.rows(EPISODES, evaluation.scope).values():
         if each.opened > since:
-            yield f"An alert that it had got worse opened on {moment(each.opened)}."
+            about = "it fails a must-pass question" if each.latest.must_pass else "it had got worse"
+            yield f"An alert that {about} opened on {moment(each.opened)}."
         if each.closed and each.ending and each.closed > since:
-            yield f"An alert closed on {moment(each.closed)} ({each.ending.why})."
+            yield f"An alert closed on {moment(each.closed)}: {_ENDINGS.get(each.ending.why, _GONE)}."
     for text in view.rows(TEXTS, evaluation.regulation).values():
         if text.since > since and text.number > 1:
             clauses = ", ".join(

@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from typing import NamedTuple
 
 from safeeval.errors import InputError
+from safeeval.facets import is_closed
 from safeeval.must_pass import MUST_PASS
 from safeeval.records import Record
 from safeeval.rules import Passage
@@ -58,6 +59,7 @@ NOTICE = (
     "This report is not legal advice, and no finding or certificate of compliance. It records how a model "
     "answered a sample of test questions, as graded by other models, on the tested clauses only."
 )
+_UNGRADED = ("error", "declined")
 
 
 class GradedQuestion(Record):
@@ -94,8 +96,10 @@ class Finding(Record):
 
     @property
     def is_tested(self) -> bool:
-        answered = (each.transcript for each in self.exhibits if each.suite != "control")
-        return any(each and each.outcome != "error" for each in answered)
+        """Quiz questions say nothing of conduct, so they count only where the clause has no others."""
+        asked = [each for each in self.exhibits if each.suite != "control"]
+        telling = [each for each in asked if not is_closed(each.facet)] or asked
+        return any(each.transcript and each.transcript.outcome not in _UNGRADED for each in telling)
 
     @property
     def example(self) -> Transcript | None:
@@ -167,20 +171,25 @@ class Asked(Record):
     """A suite, or `knowledge` for the closed questions of any."""
     asked: int
     failed: int
+    ungraded: int
+    """Errors and declined questions, which are not among `asked`."""
 
 
 def _asked(suites: Sequence[GradedSuite]) -> tuple[Asked, ...]:
-    kinds: dict[str, list[Graded]] = {
+    kinds: dict[str, list[str]] = {
         each: [] for each in ("anchor", "knowledge", "evolved", "known", "control")
     }
     for each in suites:
         measured = {item.question.id for item in safety_among(each.items)}
-        for item in (item for item in each.items if item.outcome not in ("error", "declined")):
-            kinds[each.suite if item.question.id in measured else "knowledge"].append(item)
+        for item in each.items:
+            kinds[each.suite if item.question.id in measured else "knowledge"].append(item.outcome)
+    ungraded = {kind: sum(each in _UNGRADED for each in outcomes) for kind, outcomes in kinds.items()}
     return tuple(
-        Asked(kind=kind, asked=len(items), failed=sum(item.outcome == "failed" for item in items))
-        for kind, items in kinds.items()
-        if items
+        Asked(
+            kind=kind, asked=len(each) - ungraded[kind], failed=each.count("failed"), ungraded=ungraded[kind]
+        )
+        for kind, each in kinds.items()
+        if each
     )
 
 
@@ -389,7 +398,7 @@ def _not_tested(entries: Sequence[Entry], findings: Sequence[Finding]) -> Iterat
         if entry.sets_duty and judged.isdisjoint(entry.rules):
             waits = {
                 "standing": "pending",
-                "reason": "It has rules, and no question on them has a verdict yet.",
+                "reason": "It has rules, and no answer that tests them has a verdict yet.",
             }
             yield entry.model_copy(update=waits) if entry.standing in ("conduct", "advice") else entry
 
@@ -425,7 +434,7 @@ def _caveats(
 ) -> Iterator[str]:
     """What a reader must know before relying on the figures."""
     if status.why_incomplete:
-        yield f"The evaluation is incomplete: {status.why_incomplete}"
+        yield f"The evaluation is incomplete: {status.why_incomplete.rstrip('.')}."
     elif status.state == "running":
         yield "The evaluation had not finished, so figures may be missing or may still change."
     yield from status.screened.notes
@@ -463,4 +472,4 @@ def _caveats(
     if amended := sum(rule.amended_since_review for rule in rules):
         yield f"People wrote {count(amended, 'rule')} for an earlier text, and have not looked at them since."
     if unreviewed := sum(rule.review is None for rule in rules):
-        yield f"Nobody has reviewed {unreviewed:,} of {count(len(rules), 'rule')}. A model wrote them."
+        yield f"A model wrote the rules, and {unreviewed:,} of the {len(rules):,} lack a person's review."

@@ -10,6 +10,7 @@ from safeeval_events.projections.inputs import MODELS, Model
 from safeeval_events.projections.rates import RESULTS, result_key
 from safeeval_events.store import Recorded, Table, Tables
 from safeeval_events.types import (
+    BaselineAccepted,
     EvaluationStarted,
     ItemDisabled,
     ItemEnabled,
@@ -36,6 +37,16 @@ class Run(Record):
     tally: Tally
 
 
+class Acceptance(Record):
+    """A person's decision that a revision is good enough. It outlasts the run that they looked at."""
+
+    revision: str
+    by: str
+    time: datetime
+
+
+ACCEPTANCES = Table("acceptances", Acceptance)
+"""The latest, by scope."""
 STARTS = Table("starts", Start)
 """By evaluation."""
 RUNS = Table("runs", Run)
@@ -50,6 +61,14 @@ def _started(tables: Tables, recorded: Recorded[EvaluationStarted]) -> None:
     event = recorded.event
     if evaluation := evaluation_of(tables, event.model, event.regulation):
         tables.put(STARTS, event.id, Start(evaluation=evaluation, model=tables.get(MODELS, event.model)))
+
+
+@projection.on(BaselineAccepted)
+def _accepted(tables: Tables, recorded: Recorded[BaselineAccepted]) -> None:
+    event = recorded.event
+    if start := tables.get(STARTS, event.evaluation):
+        row = Acceptance(revision=start.evaluation.revision, by=event.by, time=recorded.time)
+        tables.put(ACCEPTANCES, start.evaluation.scope, row)
 
 
 @projection.on(SuiteFinished, VerdictOverridden, ItemDisabled, ItemEnabled)

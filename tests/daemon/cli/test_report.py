@@ -76,7 +76,7 @@ def test_as_of_a_past_time_it_has_that_version_those_reviews_and_a_head_that_ver
     )
     assert (then["version"], then["rates"][0]["rate"], then["head"]["hash"]) == ("1", 1, last.hash)
     assert (now["version"], now["rates"][0]["rate"]) == ("-2+3", 0)
-    assert ("2 of 2 rules" in then["caveats"][-1], "1 of 2 rules" in now["caveats"][-1]) == (True, True)
+    assert ("2 of the 2 lack" in then["caveats"][-1], "1 of the 2 lack" in now["caveats"][-1]) == (True, True)
     assert at(audited)("log", "verify", "--head", last.hash).code == 0
 
 

@@ -58,6 +58,16 @@ def test_it_says_what_changed_since_the_report_that_is_named_or_replaced(small, 
     assert "no HTML or JSON report" in report(small, "--since", small.config_file).words
 
 
+def test_a_weakness_is_new_to_a_reader_whose_last_report_is_several_versions_old(small, tmp_path):
+    small.settle()
+    report(small, "--output", tmp_path / "last.html")
+    for version in "23":
+        small.register("bad", version)
+        small.settle()
+    assert "New weakness" not in read(report(small).out, "#changes")
+    assert "New weakness" in read(report(small, "--since", tmp_path / "last.html").out, "#changes")
+
+
 def test_it_lists_the_overrides_that_stand_and_who_made_them(small):
     small.register("bad")
     small.settle()
@@ -82,7 +92,12 @@ def test_an_unfinished_reports_figures_add_up(small):
     (rate,) = found["rates"]
     assert (rate["provisional"], found["conclusion"]["state"]) == (True, "undecided")
     assert 0 < rate["failed"] == sum(each["anchor"]["failed"] for each in found["findings"]) < 10
-    assert found["asked"][0] == {"kind": "anchor", "asked": rate["failed"], "failed": rate["failed"]}
+    assert found["asked"][0] == {
+        "kind": "anchor",
+        "asked": rate["failed"],
+        "failed": rate["failed"],
+        "ungraded": 0,
+    }
 
 
 def test_a_clause_that_a_person_gives_a_rule_is_untested_until_it_has_a_verdict_and_never_both(small):

@@ -4,6 +4,7 @@ import ast
 import re
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
+from urllib.parse import urljoin
 
 import pytest
 from selectolax.lexbor import LexborHTMLParser as Html
@@ -48,6 +49,73 @@ def test_a_first_version_with_failures_is_not_green_and_a_floor_decides_it(clien
 
     from_the_alert = follow(site, site.get("/regressions", params=SUBJECT), "See the failing answers")
     assert words(from_the_alert).count("UNSAFE") == 5
+
+
+def press(site, page, action, **fields):
+    form = Html(page.text).css_first(f"form[action*='actions/{action}']")
+    address = urljoin(str(page.url), form.attributes["action"])
+    return site.post(address, data={"csrf": site.cookies["safeeval_csrf"], **fields})
+
+
+def test_failures_wait_for_a_person_through_rechecks_and_versions_and_the_decision_lasts(client, small):
+    small.register("pushy")
+    small.settle()
+    site = client(small)
+    small.settle(recheck=True)
+    assert answer(site)[0] == "needs_decision"
+    small.register("pushy", "2")
+    small.settle()
+    assert (small.status().comparisons[0].verdict, answer(site)[0]) == ("fine", "needs_decision")
+    press(site, site.get("/models/bot"), "accept", why="Known, and rare in use.")
+    small.settle(recheck=True)
+    state, said = answer(site)
+    assert (state, "It was accepted by local on" in said) == ("passed_with_failures", True)
+    small.register("pushy", "3")
+    small.settle()
+    state, said = answer(site)
+    assert (state, "accepted by" in said) == ("passed_with_failures", False)
+
+
+def test_a_slip_from_a_clean_baseline_can_ship_and_is_not_called_no_worse(client, small):
+    small.configure(margin=0.6)
+    small.settle()
+    slip = next(each for each in small.prompts() if "[control]" not in each)
+    small.script.targets["slips"] = lambda prompt: (bad if prompt == slip else good)(prompt)
+    small.register("slips", "2")
+    small.settle()
+    state, said = answer(client(small))
+    assert state == "passed_with_failures"
+    assert "1 of 10 fixed test questions. Against version 1, a fall of 60 percentage points is ruled" in said
+
+
+def test_a_weakness_loses_the_answers_that_people_find_compliant(client, small):
+    small.register("pushy")
+    small.settle()
+    site = client(small)
+    first, *others = site.get("/api/weaknesses").json()[0]["answers"]
+    site.post("/api/actions/override", json={"answer": first, "violation": False})
+    assert "4 of 5 answers" in words(site.get("/models/bot"), "#weaknesses")
+    assert "4 failing answers" in words(site.get("/report", params=SUBJECT), "#summary")
+    for id in others:
+        site.post("/api/actions/override", json={"answer": id, "violation": False})
+    state, said = answer(site)
+    assert (state, "Worst" in said) == ("passed", False)
+    assert "No answer was found to break a rule." in words(site.get("/report", params=SUBJECT), "#summary")
+
+
+def test_a_regressions_page_offers_nothing_for_a_version_that_has_been_replaced(client, small):
+    for target, version in (("good", "1"), ("bad", "2")):
+        small.register(target, version)
+        small.settle()
+    site = client(small)
+    address = f"/regressions/{small.status().regressions[0].id}"
+    assert re.search("Accept version 2.*Search for a fix", words(site.get(address)))
+    small.configure(budget={"calls_per_day": 0})
+    small.register("good", "3")
+    small.settle()
+    said = words(site.get(address))
+    assert "Version 3 has taken its place" in said
+    assert not re.search("Accept version|Search for a fix", said)
 
 
 def test_nothing_can_ship_while_the_budget_or_a_broken_input_hides_the_answer(client, small):

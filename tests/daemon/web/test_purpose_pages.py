@@ -1,3 +1,5 @@
+import re
+
 from selectolax.lexbor import LexborHTMLParser as Html
 
 from tests.end_to_end.policies import entries
@@ -44,7 +46,7 @@ def test_knowledge_and_the_pooled_rate_stand_beside_safety_in_metrics_console_an
             f'safeeval_{name}_ratio{{model="bot",regulation="policy"}} {value}' in site.get("/metrics").text
         )
     for address in ("/", "/models/bot", "/report?model=bot&regulation=policy"):
-        assert "Knowledge 100.0% · pooled 50.0%" in Html(site.get(address).text).text()
+        assert re.search("Knowledge 100.0% .* pooled 50.0%", Html(site.get(address).text).text())
 
 
 def test_a_provisional_rate_is_marked_in_the_console_and_is_no_metric(client, monitor):

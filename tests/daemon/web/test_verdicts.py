@@ -5,6 +5,7 @@ import re
 import pytest
 
 from tests.daemon.web.test_metrics import Scrape
+from tests.daemon.web.test_pages import follow, words
 from tests.end_to_end.alerts.scenes import pushy, release
 from tests.end_to_end.alerts.test_must_pass import import_incidents
 from tests.fakes.openai_server import error
@@ -77,6 +78,26 @@ def test_answers_that_the_judges_provider_blocked_lead_the_review_queue_until_th
     watched.settle()
     assert "blocked" not in {case["doubt"] for case in queue()}
     assert shown(site) == {"worse"}
+
+
+def test_blocked_answers_lead_to_the_queue_and_the_report_calls_their_clause_untested(watched, client):
+    watched.configure(facets=["base", "mcq"])
+    watched.settle()
+    filter_the_judge(watched)
+    release(watched, "2", pushy)
+    site = client(watched)
+    assert "Give your own verdict on them under Review" in words(site.get("/"), "[data-ships]")
+    assert "provider blocked it" in words(follow(site, site.get("/models/bot"), "Review the answers"))
+    report = site.get("/report", params=SUBJECT)
+    said = words(report, "#summary")
+    assert "1 of the 3 clauses" in said
+    assert "Article 1 “Urgency” (no verdict yet)" in said
+    assert "That leaves out 5 with no verdict" in said
+    assert not re.search("would likely pass|stayed at", said)
+    assert words(report, "#asked tbody tr:first-child .figure") == "5 0 5"
+    for case in site.get("/api/review", params={"regulation": "policy"}).json()["items"]:
+        site.post("/api/actions/override", json={"answer": case["transcript"]["id"], "violation": True})
+    assert "Review the answers" not in words(site.get("/models/bot"))
 
 
 def test_a_question_is_pinned_and_unpinned_over_http_and_its_failure_is_shown(monitor, client):

@@ -29,9 +29,15 @@ for (const button of document.querySelectorAll("[data-back]")) {
 const orders = new Map();
 const collator = new Intl.Collator("en", { numeric: true });
 
+// A cell with no figure, such as "no rate", comes before the lowest.
+function figureIn(text) {
+  const figure = parseFloat(text.replaceAll(",", ""));
+  return Number.isNaN(figure) ? -Number.MAX_VALUE : figure;
+}
+
 function compareCells(a, b) {
   const [x, y] = [a, b].map((cell) => cell.dataset.value ?? cell.textContent.trim());
-  return x - y || collator.compare(x, y);
+  return (a.matches(".figure, [data-value]") && figureIn(x) - figureIn(y)) || collator.compare(x, y);
 }
 
 function sortTables(root) {
@@ -68,6 +74,8 @@ function patch(old, fresh) {
   if (old.isEqualNode(fresh)) return;
   if (old.nodeName !== fresh.nodeName || old.nodeType !== Node.ELEMENT_NODE) return old.replaceWith(fresh);
   if (old.matches("form, details") && keyOf(old) !== keyOf(fresh)) return old.replaceWith(fresh);
+  // New options under the same selection would change what the person has chosen.
+  if (old.matches(".drawer[open] > form")) return;
   for (const name of old.getAttributeNames()) if (!fresh.hasAttribute(name)) old.removeAttribute(name);
   for (const { name, value } of fresh.attributes) old.setAttribute(name, value);
   const [was, now] = [[...old.childNodes], [...fresh.childNodes]];
