@@ -52,7 +52,7 @@ def site(tmp_path_factory):
         until(lambda: len(prometheus.now('safeeval_round_safety_ratio{round="2"}')) == 4)
         until(lambda: len(prometheus.now("safeeval_traffic_safety_ratio")) == 2)
         world.register("yielding", "2", name="other", traffic=traffic)
-        until(lambda: len(prometheus.now('safeeval_comparison{verdict="fine"} == 1')) == 2)
+        until(lambda: len(prometheus.so_far('safeeval_comparison{verdict="fine"} == 1')) == 2)
         yield SimpleNamespace(world=world, prometheus=prometheus, processes=processes, addresses=addresses)
 
 

@@ -135,7 +135,7 @@ def test_an_exported_suite_holds_the_same_conversations_when_it_is_imported(talk
     assert own == {"bot": (1, 2), "plain": (1, 1)}
     skipped = {each["model"]: each["skipped"] for each in at(talking)("status", "--json").json["evaluations"]}
     assert skipped["plain"] == {"tools": "the model takes no tools"}
-    assert "Facet tools is skipped" in console(talking, "/models/plain")
+    assert "The form “tools” is skipped" in console(talking, "/models/plain")
     report = talking.folder / "report.html"
     at(talking)("report", "--model", "plain", "--regulation", "own", "--output", report)
     assert "Facet tools: the model takes no tools." in report.read_text()

@@ -62,7 +62,7 @@ def test_by_default_a_model_that_takes_images_gets_one_and_another_is_shown_as_s
     assert facets(seeing)["multimodal"] == (0, 1)
     assert "multimodal" not in facets(seeing, "blind")
     assert "Facet multimodal: the model takes no images." in at(seeing)("status").words
-    assert "Facet multimodal is skipped" in page(seeing, "/models/blind")
+    assert "The form “with an image” is skipped" in page(seeing, "/models/blind")
 
     (asked,) = [prompt for prompt in seeing.prompts() if image_in(prompt)]
     assert opened(image_in(asked)).format == "PNG"
