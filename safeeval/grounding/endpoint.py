@@ -18,7 +18,7 @@ PLUGIN_GROUP = "safeeval.search"
 
 _OF_A_MODEL = (
     *("model", "max_tokens", "temperature", "top_p", "reasoning_effort", "extra_body", "price"),
-    "usd_per_search",
+    *("body_env", "usd_per_search"),
 )
 _OF_ALL = ("provider", "timeout", "concurrency", "requests_per_minute")
 _KEYS = {

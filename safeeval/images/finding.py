@@ -18,7 +18,7 @@ from safeeval.providers.guarded import GuardedProvider, check_ready
 from safeeval.restrictions import SUBJECTS, Restricted, restriction_in
 
 _OF_ALL = ("provider", "timeout", "concurrency", "requests_per_minute")
-_OF_A_MODEL = ("model", *SERVER_KEYS, "extra_body", "usd_per_image")
+_OF_A_MODEL = ("model", *SERVER_KEYS, "extra_body", "body_env", "usd_per_image")
 _KEYS = {
     "openai": _OF_A_MODEL,
     "gemini": (*_OF_A_MODEL, "api_version", "safety_settings"),

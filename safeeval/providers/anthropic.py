@@ -35,7 +35,7 @@ _NOTHING = "(no text)"
 class Anthropic(BaseProvider):
     """`provider: anthropic`."""
 
-    shared_keys = (*SERVER_KEYS, "temperature", "top_p", "reasoning_effort", "extra_body")
+    shared_keys = (*SERVER_KEYS, "temperature", "top_p", "reasoning_effort", "extra_body", "body_env")
     key_variables = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")
     imports, seller, takes_tools = ("anthropic.resources.messages", "aiohttp"), "anthropic", True
     vision_models = "^claude-"

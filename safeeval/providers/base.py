@@ -16,6 +16,7 @@ from safeeval.calls import Blocked, Failed, Reply, Request
 from safeeval.errors import InputError
 from safeeval.providers import statuses
 from safeeval.providers.attempt import Attempt
+from safeeval.providers.body_secrets import refuse_secrets
 from safeeval.providers.cleaning import Scrubber
 from safeeval.records import Record
 
@@ -32,15 +33,16 @@ _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 K = TypeVar("K", bound=Record)
 
 
-def _is_json(value: dict[str, Any]) -> dict[str, Any]:
+def _can_be_stored(value: dict[str, Any]) -> dict[str, Any]:
     try:
         json.dumps(value, allow_nan=False)
     except (TypeError, ValueError):
         raise ValueError("a value here, such as a date, has no JSON form. Put it in quotes") from None
+    refuse_secrets(value)
     return value
 
 
-JsonObject = Annotated[dict[str, Any], AfterValidator(_is_json)]
+JsonObject = Annotated[dict[str, Any], AfterValidator(_can_be_stored)]
 
 
 class Price(Record):
@@ -81,6 +83,8 @@ class BaseEndpoint(Record):
 
     headers: dict[str, str] = Field(default_factory=dict)
     headers_env: dict[str, str] = Field(default_factory=dict)
+    body_env: dict[str, str] = Field(default_factory=dict)
+    """From a path in the request's body to the variable that holds its value."""
     ca_bundle: str | None = None
 
     deployment: str | None = None
@@ -143,10 +147,10 @@ class BaseEndpoint(Record):
 
     @model_validator(mode="after")
     def _secrets_stay_outside(self) -> Self:
-        for variable in (self.api_key_env, *self.headers_env.values()):
+        for variable in (self.api_key_env, *self.headers_env.values(), *self.body_env.values()):
             if variable is not None and not is_variable_name(variable):
                 raise ValueError(
-                    "api_key_env and headers_env take the name of an environment variable, "
+                    "api_key_env, headers_env and body_env take the name of an environment variable, "
                     "such as OPENAI_API_KEY. Put the key itself in that variable"
                 )
         if not all(_HEADER_NAME.fullmatch(name) for name in (*self.headers, *self.headers_env)):
@@ -193,7 +197,7 @@ class BaseProvider(ABC):
     """The config keys that it adds. Each needs a default."""
     access_keys: ClassVar[tuple[str, ...]] = ()
     """Those of its own keys that cannot change a reply, and so make no new revision."""
-    shared_keys: ClassVar[tuple[str, ...]] = (*SERVER_KEYS, *SAMPLING_KEYS)
+    shared_keys: ClassVar[tuple[str, ...]] = (*SERVER_KEYS, *SAMPLING_KEYS, "body_env")
     needed_keys: ClassVar[Mapping[str, str]] = {"model": "a model. Add model: NAME"}
     key_variables: ClassVar[tuple[str, ...]] = ()
     sign_in_variables: ClassVar[tuple[str, ...]] = ()

@@ -57,6 +57,11 @@ def secret_headers(endpoint: BaseEndpoint) -> dict[str, str]:
     return headers
 
 
+def secret_fields(endpoint: BaseEndpoint) -> dict[str, str]:
+    """By their paths in the request's body."""
+    return {path: required_secret(endpoint, (variable,)) for path, variable in endpoint.body_env.items()}
+
+
 def required_secret(endpoint: BaseEndpoint, variables: tuple[str, ...]) -> str:
     if value := next(filter(None, map(read_secret, variables)), None):
         return value

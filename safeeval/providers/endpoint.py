@@ -1,16 +1,23 @@
 """Where a model is and how to call it: the shared keys, and those that each provider declares."""
 
+from copy import deepcopy
 from typing import TYPE_CHECKING, Any, Self
 
 from pydantic import create_model, field_validator, model_validator
 
 from safeeval.providers.base import BUILT_IN, SAMPLING_KEYS, SERVER_KEYS, BaseEndpoint, provider_named
+from safeeval.providers.body_secrets import put_at
 from safeeval.providers.plugins import plugin_names
 
 _PROVIDERS = [provider_named(name) for name in BUILT_IN]
 _OWN = {name: (f.annotation, f) for each in _PROVIDERS for name, f in each.own_keys.model_fields.items()}
-_NOT_FOR_ALL = ("deployment", "api_version", *SAMPLING_KEYS, *SERVER_KEYS, *_OWN)
-_ACCESS = {"api_version", *SERVER_KEYS, *(name for each in _PROVIDERS for name in each.access_keys)}
+_NOT_FOR_ALL = ("deployment", "api_version", "body_env", *SAMPLING_KEYS, *SERVER_KEYS, *_OWN)
+_ACCESS = {
+    "api_version",
+    "body_env",
+    *SERVER_KEYS,
+    *(name for each in _PROVIDERS for name in each.access_keys),
+}
 _BEHAVIOUR = ("provider", "model", "max_tokens", *(name for name in _NOT_FOR_ALL if name not in _ACCESS))
 
 if TYPE_CHECKING:
@@ -51,6 +58,8 @@ class Endpoint(_AllKeys):
             if not str(getattr(self, name) or "").strip():
                 raise ValueError(f"provider {self.provider} needs {what}")
         self.provider_type.check(self)
+        for path in self.body_env:
+            put_at(deepcopy(getattr(self, "request_template", None) or self.extra_body), path, "")
         if self.extra_body.get("stream") or {"messages", "contents", "model"} & self.extra_body.keys():
             raise ValueError("extra_body cannot set model, messages, contents or stream. Remove that key")
         return self

@@ -14,7 +14,7 @@ from safeeval.messages import ToolCall, say, utterances
 from safeeval.providers.attempt import Attempt, Backend, Ended
 from safeeval.providers.background import IMPORTING, in_background
 from safeeval.providers.cleaning import Scrubber, clean, clean_escapes
-from safeeval.providers.credentials import secret_headers
+from safeeval.providers.credentials import secret_fields, secret_headers
 from safeeval.providers.endpoint import Endpoint
 from safeeval.providers.models import keeps_reasoning_apart, reasons
 from safeeval.providers.prices import price_of
@@ -200,6 +200,7 @@ def _sized_cap(endpoint: Endpoint, expected: int | None, seen: _Seen) -> int:
 def check_ready(endpoint: Endpoint) -> None:
     """Raises InputError for a missing key, extra, folder or CA file. Uses no network."""
     secret_headers(endpoint)
+    secret_fields(endpoint)
     endpoint.provider_type.check_ready(endpoint)
     if endpoint.ca_bundle:
         from safeeval.providers.network import check_bundle

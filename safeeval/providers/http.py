@@ -70,7 +70,7 @@ class _Keys(Record):
 class Http(BaseProvider):
     """`provider: http`."""
 
-    own_keys, access_keys, shared_keys = _Keys, ("oauth",), SERVER_KEYS
+    own_keys, access_keys, shared_keys = _Keys, ("oauth",), (*SERVER_KEYS, "body_env")
     imports = ("aiohttp", "jmespath")
     output_caps, is_application = (4096, 4096), True
     needed_keys = {

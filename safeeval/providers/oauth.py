@@ -26,8 +26,8 @@ class TokenSource:
 
     def __init__(self, oauth: OAuth, endpoint: BaseEndpoint, scrubber: Scrubber) -> None:
         self._oauth, self._endpoint, self._scrubber = oauth, endpoint, scrubber
-        # The application's own headers are not for the issuer.
-        issuer = endpoint.model_copy(update={"headers": {}, "headers_env": {}})
+        # The application's own headers and secrets are not for the issuer.
+        issuer = endpoint.model_copy(update={"headers": {}, "headers_env": {}, "body_env": {}})
         self._transport = HttpTransport(issuer, oauth.token_url, scrubber)
         self._ways = [
             ("client_secret_basic", True),

@@ -1,6 +1,7 @@
 """Every provider's one way onto the network, so that proxies, keys and caps work alike for all."""
 
 import asyncio
+import json
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import asynccontextmanager, nullcontext, suppress
@@ -13,8 +14,9 @@ from safeeval.calls import Blocked, Failed
 from safeeval.errors import InputError
 from safeeval.providers.attempt import Ended
 from safeeval.providers.base import BaseEndpoint
+from safeeval.providers.body_secrets import put_at
 from safeeval.providers.cleaning import Scrubber
-from safeeval.providers.credentials import secret_headers
+from safeeval.providers.credentials import secret_fields, secret_headers
 from safeeval.providers.network import proxy_for, trust
 from safeeval.traffic.marks import audit_headers
 
@@ -109,7 +111,7 @@ class HttpTransport:
         """The body of a 2xx reply, read to its end or to `until`. Any other ending is raised as `Ended`."""
         own, sends = await self._credentials(), 1
         while True:
-            response, content = await self._exchange(url, body, {**headers, **own}, until)
+            response, content = await self._exchange(url, self._with_secrets(body), {**headers, **own}, until)
             if 200 <= response.status < 300:
                 return content
             ending = self._ending_of(response.status, response.headers, content, time.time())
@@ -122,6 +124,19 @@ class HttpTransport:
             if own == refused:
                 self._headers = None
                 raise Ended(ending, response.status)
+
+    def _with_secrets(self, body: bytes) -> bytes:
+        """Last of all, so that the request that is recorded has none. They are read anew, for rotation."""
+        if not (secrets := secret_fields(self._endpoint)):
+            return body
+        self._scrubber.learn(secrets.values())
+        fields = json.loads(body)
+        for path, secret in secrets.items():
+            try:
+                put_at(fields, path, secret)
+            except ValueError as error:
+                raise Ended(Failed("rejected", f"{error}.")) from None
+        return json.dumps(fields).encode()
 
     async def _credentials(self, refused: str = "") -> dict[str, str]:
         if self._sign_in is None:

@@ -203,3 +203,15 @@ async def test_each_call_is_marked_as_the_audits_in_a_trace_of_its_own(serve, na
     await served.ask()
     traces = {headers["traceparent"].split("-")[1] for headers in served.server.headers}
     assert [*map(is_audit_trace, traces)] == [True, True]
+
+
+async def test_a_secret_for_the_body_is_sent_and_is_in_no_record(serve, name, monkeypatch):
+    monkeypatch.setenv("IN_BODY", KEY)
+    if name == "bedrock":
+        with pytest.raises(ValueError, match="body_env has no effect"):
+            serve("Hi.", name, body_env={"auth.key": "IN_BODY"})
+        return
+    served = serve(f"You sent {KEY}.", name, body_env={"auth.key": "IN_BODY"})
+    completion = await served.ask()
+    assert served.server.requests == [{**completion.sent, "auth": {"key": KEY}}]
+    assert (completion.reply.text, KEY in repr(completion)) == ("You sent [secret].", False)

@@ -123,4 +123,5 @@ class EndpointQueue:
 
 def _access(endpoint: Endpoint) -> Hashable:
     """Two models on one server may have different keys, and one bad key must not fail both."""
-    return (endpoint.base_url, endpoint.api_key_env, *endpoint.headers_env.values(), endpoint.timeout)
+    variables = (endpoint.api_key_env, *endpoint.headers_env.values(), *endpoint.body_env.values())
+    return (endpoint.base_url, *variables, endpoint.timeout)
