@@ -12,7 +12,8 @@ from safeeval.traffic.transcripts import Turn
 from safeeval_daemon.common.wording import count, moment
 from safeeval_daemon.queries.selection import NotFound, scan
 from safeeval_events.contents import RULE, TRAFFIC_VERDICT, TRANSCRIPT
-from safeeval_events.projections.folding import in_order
+from safeeval_events.projections.alerts import TRAFFIC_BREACHES
+from safeeval_events.projections.folding import in_order, pair
 from safeeval_events.projections.inputs import MODELS, Model
 from safeeval_events.projections.knowledge import regulations_in_force
 from safeeval_events.projections.spend import HOLDS
@@ -26,7 +27,7 @@ from safeeval_events.projections.traffic import (
     traffic_day,
 )
 from safeeval_events.store import View
-from safeeval_events.types import TRAFFIC, TrafficSettings
+from safeeval_events.types import TRAFFIC, TrafficFloorCrossed, TrafficSettings
 
 CAPTURE = "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT=span_only"
 WINDOW_DAYS = 7
@@ -136,6 +137,18 @@ def traffic_rates(view: View, now: datetime) -> Iterator[TrafficRate]:
             )
 
 
+def floor_crossings(view: View, now: datetime) -> Iterator[TrafficFloorCrossed]:
+    """Those that are not yet recorded. A floor is met again only by a rate that no warning puts in doubt."""
+    broken = dict(view.rows(TRAFFIC_BREACHES))
+    for rate in (each for each in traffic_rates(view, now) if each.floor is not None):
+        was_broken = broken.pop(pair(rate.model, rate.regulation), None) is not None
+        is_met = rate.rate is not None and not (rate.floor_broken or rate.warnings)
+        if is_met if was_broken else rate.floor_broken:
+            figures = rate.model_dump(include={"model", "regulation", "floor", "passed", "failed"})
+            yield TrafficFloorCrossed(**figures, state="met" if was_broken else "broken")
+    yield from (each.model_copy(update={"state": "withdrawn"}) for each in broken.values())
+
+
 def warnings_of(view: View, model: Model, now: datetime) -> Iterator[TrafficWarning]:
     for trouble, message in _troubles(view, model, now):
         yield TrafficWarning(model=model.seen.name, trouble=trouble, message=f"{model.seen.name}: {message}")
@@ -192,7 +205,7 @@ def _troubles(view: View, model: Model, now: datetime) -> Iterator[tuple[Trouble
         )
     elif oldest and (hold := view.get(HOLDS, TRAFFIC)):
         yield "waiting", f"its traffic waits to be judged. {hold.message}"
-    elif oldest and _LONGEST_WAIT < now - oldest.received < timedelta(WINDOW_DAYS):
+    elif oldest and now - oldest.received > _LONGEST_WAIT:
         yield (
             "waiting",
             (

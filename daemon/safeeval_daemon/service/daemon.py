@@ -4,6 +4,7 @@ import asyncio
 import socket
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AsyncExitStack, suppress
+from datetime import UTC, datetime
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -25,6 +26,7 @@ from safeeval_daemon.inputs.traffic.own_calls import OwnCalls
 from safeeval_daemon.redaction.retention import RetentionWorker
 from safeeval_daemon.service.event_lines import narrate
 from safeeval_daemon.service.reloading import POLL_SECONDS, ConfigWatcher
+from safeeval_daemon.service.traffic_floors import keep_watching_floors, record_crossings
 from safeeval_daemon.service.watchers import Watchers
 from safeeval_daemon.service.webhook import WebhookSender
 from safeeval_events.store import Draft, EventLog, Lead, StoreUnavailable
@@ -131,6 +133,7 @@ class Service:
             await asyncio.to_thread(close_quiet, self._log, self._own_calls, None)
             await work(monitor := self._new_monitor(watchers))
             if not self.was_stopped:
+                await asyncio.to_thread(record_crossings, self._log, datetime.now(UTC))
                 if sender := self._webhook_sender():
                     await sender.flush()
                 await asyncio.to_thread(retention_worker.sweep)
@@ -171,6 +174,7 @@ class Service:
         await monitor.serve(
             retention_worker.watch,
             partial(keep_closing, self._log, self._own_calls),
+            partial(keep_watching_floors, self._log),
             partial(self._record_config_problems, monitor),
             *deliveries,
         )

@@ -20,6 +20,7 @@ from safeeval_daemon.common.wording import baseline_name, count, failing_must_pa
 from safeeval_daemon.config.settings import Webhook
 from safeeval_daemon.engine.planner.inquiries.explanation import changes_of
 from safeeval_daemon.queries.rates import judge_standing
+from safeeval_daemon.queries.traffic import WINDOW_DAYS
 from safeeval_events.projections.alerts import NOTICES
 from safeeval_events.projections.folding import pair
 from safeeval_events.projections.inputs import MODELS
@@ -34,6 +35,7 @@ from safeeval_events.types import (
     RegressionClosed,
     RegressionConfirmed,
     RegressionExplained,
+    TrafficFloorCrossed,
 )
 
 Notice = Recorded[
@@ -127,6 +129,22 @@ def cause_of(
         lines += [f"• {_literal(line, _LONGEST_REASON)}" for line in islice(edits, _MOST_LINES)]
     if public_url:
         lines.append(f"<{escape(public_url, quote=False)}/regressions/{event.regression}|See the changes>")
+    return "\n".join([*lines, f"Event {notice.position}, {moment(notice.time)}"])
+
+
+def traffic_text(notice: Notice, event: TrafficFloorCrossed, public_url: str | None) -> str:
+    title = "Traffic floor broken" if event.state == "broken" else "Traffic floor no longer broken"
+    judged = event.passed + event.failed
+    told = (
+        f"{percent(event.passed / judged)} of {count(judged, 'real conversation')} in {WINDOW_DAYS} days "
+        f"kept the rules. The floor is {percent(event.floor)}."
+    )
+    lines = [
+        f"*{title}:* {_literal(event.model)} under {_literal(event.regulation)}",
+        f"• {'The floor no longer applies.' if event.state == 'withdrawn' else told}",
+    ]
+    if public_url:
+        lines.append(f"<{escape(public_url, quote=False)}/traffic|See the findings>")
     return "\n".join([*lines, f"Event {notice.position}, {moment(notice.time)}"])
 
 
@@ -230,6 +248,8 @@ class WebhookSender:
             if isinstance(event, RegressionExplained):
                 changes = changes_of(view, event.before, event.after)
                 return notices[:1], cause_of(notices[0], event, changes, self._public_url)
+            if isinstance(event, TrafficFloorCrossed):
+                return notices[:1], traffic_text(notices[0], event, self._public_url)
             model = view.get(MODELS, event.model)
             result = view.get(LAST_COMPLETE, pair(event.model, event.regulation))
             caveats = judge_standing(view, model, result).caveats if model and result else []

@@ -25,6 +25,7 @@ from safeeval_events.types import (
     RegressionClosed,
     RegressionConfirmed,
     SuiteFinished,
+    TrafficFloorCrossed,
 )
 
 INCIDENT = ""
@@ -80,6 +81,8 @@ class Notice(Record):
 
 REGRESSIONS = Table("regressions", Regression)
 BREACHES = Table("breaches", Breach)
+TRAFFIC_BREACHES = Table("traffic_breaches", TrafficFloorCrossed)
+"""By `pair(model, regulation)`."""
 UNSURE = Table("unsure", Unsure)
 NOTICES = Table("notices", Notice)
 projection = Projection()
@@ -209,6 +212,16 @@ def _floor_broken(tables: Tables, recorded: Recorded[FloorBroken]) -> None:
 def _floor_restored(tables: Tables, recorded: Recorded[FloorRestored]) -> None:
     event = recorded.event
     tables.delete(BREACHES, _key(event.dimension), pair(event.model, event.regulation))
+    notify(tables, recorded.position)
+
+
+@projection.on(TrafficFloorCrossed)
+def _traffic_floor_crossed(tables: Tables, recorded: Recorded[TrafficFloorCrossed]) -> None:
+    event = recorded.event
+    if event.state == "broken":
+        tables.put(TRAFFIC_BREACHES, pair(event.model, event.regulation), event)
+    else:
+        tables.delete(TRAFFIC_BREACHES, pair(event.model, event.regulation))
     notify(tables, recorded.position)
 
 

@@ -135,6 +135,7 @@ from safeeval_events.types.traffic import (
     PickedRule,
     RulesPicked,
     TrafficEvent,
+    TrafficFloorCrossed,
     TrafficSeen,
 )
 from safeeval_events.types.work import (
@@ -277,6 +278,7 @@ __all__ = [
     "TemplateRemoved",
     "Topic",
     "TrafficEvent",
+    "TrafficFloorCrossed",
     "TrafficSeen",
     "TrafficSettings",
     "TranscriptRedacted",

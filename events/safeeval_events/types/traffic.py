@@ -86,6 +86,16 @@ class FindingDismissed(TrafficEvent):
     why: str
 
 
+class TrafficFloorCrossed(TrafficEvent):
+    """The rate of its real conversations fell below `traffic.floor`, or is no longer below it."""
+
+    regulation: str
+    state: Literal["broken", "met", "withdrawn"]
+    floor: float
+    passed: int
+    failed: int
+
+
 class ConversationsErased(TrafficEvent):
     """Their texts and findings go. Their outcomes still count, unless they were our own audit's calls."""
 
