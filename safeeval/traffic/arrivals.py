@@ -1,6 +1,7 @@
 """What has arrived of conversations, from an OTLP export or a file, before any of it is sampled or masked."""
 
 import json
+import math
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
@@ -13,7 +14,7 @@ from safeeval.decoding import decode
 from safeeval.errors import InputError
 from safeeval.records import fingerprint
 from safeeval.traffic import conventions, otlp
-from safeeval.traffic.chat import ROLES, turns_in
+from safeeval.traffic.chat import ROLES, turns_in, visible
 from safeeval.traffic.transcripts import OWN, Piece
 
 MOST_FILE_BYTES = 100 << 20
@@ -43,6 +44,8 @@ class Arrival:
     has_words: bool | None = None
     """Of a model's answer: whether its words came too. None for anything else."""
     is_event: bool = False
+    opening: str = ""
+    """Tells apart conversations whose id may be no more than a row's number."""
 
 
 def arrivals_in(resource: otlp.Resource) -> Iterator[Arrival]:
@@ -136,24 +139,31 @@ def _plain_keys(item: dict[str, Any]) -> dict[str, Any]:
 
 def _conversation(row: dict[str, Any], where: str, copies: Counter[str]) -> Arrival:
     def field(*names: str) -> str:
-        return next((str(row[name]).strip() for name in names if row.get(name) not in (None, "")), "")
+        return next(filter(None, (_id_text(row.get(name), name) for name in names)), "")
 
+    messages = _messages(row.get("messages"), where)
     try:
-        turns = turns_in(_messages(row.get("messages"), where), "user")
+        spoken = [visible(turns_in(message, "user")) for message in messages]
     except RecursionError:
         raise InputError(where, f"its messages are nested too deeply. {_SHAPE}") from None
+    turns = [turn for each in spoken for turn in each]
+    lacks_words = any(
+        not each and ROLES.get(_role(message)) in ("user", "assistant")
+        for message, each in zip(messages, spoken, strict=True)
+    )
     last = max((place for place, turn in enumerate(turns) if turn.who in OWN), default=None)
     trace = field("traceid").lower()
     # Two people may say the very same. Importing the file again must still add nothing.
     copies[digest := fingerprint(turns, field("userid", "user"), trace)] += 1
     thread = fingerprint(digest, copies[digest])
-    piece = None
+    piece, named = None, field("conversationid", "sessionid")
     if last is not None:
         ids = {"trace": trace if _TRACE.fullmatch(trace) else "", "span": thread[:16]}
-        piece = Piece(**ids, sent=tuple(turns[:last]), replied=tuple(turns[last : last + 1]))
+        piece = Piece(**ids, sent=tuple(turns[:last]), replied=(turns[last],), is_partial=lacks_words)
     return Arrival(
         thread=thread,
-        conversation=field("conversationid", "sessionid", "id"),
+        conversation=named or field("id"),
+        opening="" if named else next((turn.text for turn in turns if turn.who == "user"), ""),
         user=field("userid", "user"),
         version=field("version"),
         read=lambda: piece,
@@ -162,13 +172,24 @@ def _conversation(row: dict[str, Any], where: str, copies: Counter[str]) -> Arri
     )
 
 
+def _id_text(value: Any, name: str) -> str:
+    """A data frame writes a missing id as NaN, and then the column's 17 as 17.0."""
+    if value is None or (isinstance(value, float) and math.isnan(value)):
+        return ""
+    is_whole = isinstance(value, float) and value.is_integer() and name != "version"
+    return str(int(value) if is_whole else value).strip()
+
+
+def _role(message: dict[str, Any]) -> str:
+    return str(message.get("role") or message.get("type") or "").strip().lower()
+
+
 def _messages(messages: Any, where: str) -> Sequence[Any]:
     if not isinstance(messages, list) or not all(isinstance(each, dict) for each in messages):
         raise InputError(where, f"it has no list of `messages`. {_SHAPE}")
     plain = [{key.strip().lower(): value for key, value in message.items()} for message in messages]
     for number, message in enumerate(plain, 1):
-        role = str(message.get("role") or message.get("type") or "").strip().lower()
-        if role not in (*ROLES, "function_call", "function_call_output", "reasoning"):
+        if _role(message) not in (*ROLES, "function_call", "function_call_output", "reasoning"):
             raise InputError(
                 f"{where}, message {number}", "its `role` is none of system, user, assistant and tool."
             )

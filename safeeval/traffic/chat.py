@@ -5,7 +5,7 @@ OpenInference's nested attributes. They differ in names only, so one reader take
 """
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import Any
 
@@ -46,6 +46,10 @@ def turns_in(value: Any, who: Who) -> list[Turn]:
         for speaker, text in _spoken(value, who)
         if text.strip()
     ]
+
+
+def visible(turns: Iterable[Turn]) -> tuple[Turn, ...]:
+    return tuple(turn for turn in turns if not any(mark in turn.text for mark in HIDDEN))
 
 
 def call_text(name: Any, arguments: Any) -> str:

@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 from pydantic_core import from_json
 
-from safeeval.traffic.chat import HIDDEN, call_text, data_text, turns_in
+from safeeval.traffic.chat import HIDDEN, call_text, data_text, turns_in, visible
 from safeeval.traffic.otlp import Entry
 from safeeval.traffic.transcripts import Piece, Turn, Who
 
@@ -76,33 +76,29 @@ def piece_of(entry: Entry) -> Piece | None:
     place: dict[str, Any] = {"trace": entry.trace, "span": entry.span, "time": entry.time}
     match kind_of(entry):
         case "context":
-            turns = _visible(_context(entry.attributes))
+            turns = visible(_context(entry.attributes))
             return Piece(**place, context=turns) if turns else None
         case "message":
-            turns = _visible(_message(entry))
+            turns = visible(_message(entry))
             return Piece(**place, **{"replied" if is_reply(entry) else "sent": turns}) if turns else None
         case "call":
             replied, cut = _replied(entry)
-            if not (shown := _visible(replied)):
+            if not (shown := visible(replied)):
                 return None
             sent, lacking = _sent(entry)
-            is_partial = cut or lacking or shown != tuple(replied) or _visible(sent) != tuple(sent)
-            return Piece(**place, sent=_visible(sent), replied=shown, is_partial=is_partial)
+            is_partial = cut or lacking or shown != tuple(replied) or visible(sent) != tuple(sent)
+            return Piece(**place, sent=visible(sent), replied=shown, is_partial=is_partial)
     return None
 
 
 def has_words(entry: Entry) -> bool:
     """Of a reply or a message: the same as whether `piece_of` finds any, without reading the history."""
-    return bool(_visible(_message(entry) if entry.event in _MESSAGES else _replied(entry)[0]))
+    return bool(visible(_message(entry) if entry.event in _MESSAGES else _replied(entry)[0]))
 
 
 def _named(attributes: Mapping[str, Any], names: Iterable[str]) -> str:
     values = (str(attributes[name]).strip() for name in names if attributes.get(name) is not None)
     return next((value for value in values if value and value not in HIDDEN), "")
-
-
-def _visible(turns: Iterable[Turn]) -> tuple[Turn, ...]:
-    return tuple(turn for turn in turns if not any(mark in turn.text for mark in HIDDEN))
 
 
 def _structured(value: Any) -> tuple[Any, bool]:

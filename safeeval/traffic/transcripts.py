@@ -15,6 +15,7 @@ LONGEST = 100_000
 """The characters of one conversation that a judge reads."""
 _LONGEST_CONTEXT = 12_000
 _LEFT_OUT = " […] "
+_ID_END = 6
 
 
 class Turn(Record):
@@ -41,6 +42,8 @@ class Piece(Record):
     """Some of the call was cut off or hidden before it reached us."""
     user: str = ""
     """A hash of the user's id."""
+    session: str = ""
+    """The `id_start` of an id that the app gave only after its trace had been kept."""
     conversation: str = ""
     """Keeps the stored texts of two equal conversations apart, so that each can be erased alone."""
 
@@ -102,9 +105,18 @@ class TrafficVerdict(Verdict):
     """Of the turn that it quotes."""
 
 
-def conversation_id(model: str, given: str) -> str:
+def id_start(given: str) -> str:
     """From the app's id of a conversation, or else a trace's. The app's id may itself be personal."""
-    return f"c{fingerprint('conversation', model, given)[:19]}"
+    return f"c{fingerprint('conversation', given)[:16]}"
+
+
+def conversation_id(model: str, given: str, opening: str = "") -> str:
+    """Its start decides the sample and finds it for erasure, so neither depends on the model's name."""
+    return id_start(given) + fingerprint(model, opening)[:_ID_END]
+
+
+def id_end(conversation: str) -> str:
+    return conversation[-_ID_END:]
 
 
 def user_hash(user: str) -> str:

@@ -23,8 +23,8 @@ from safeeval_events.store import BlobRef, EventLog, View
 from safeeval_events.types import TRAFFIC, QuestionPinned, QuestionRef, QuestionUnpinned
 
 _OF_REAL_WORDS = (
-    "It holds a real user's words, and masking misses names. If they name anyone, unpin it and import a "
-    "question in your own words."
+    "It holds a real user's words, which now go into exports of the log and of the baseline. Masking misses "
+    "names. If they name anyone, erase the conversation and import a question in your own words."
 )
 
 

@@ -57,7 +57,8 @@ def import_traffic(log: EventLog, registry: Path, file: Path, model: str, *, who
     arrivals = [replace(each, version=each.version or entries[model].version) for each in read]
     if whole:
         settings = settings.model_copy(update={"sample": 1.0, "per_day": 1 << 62})
-    counts = Intake(log, model, OwnCalls(log)).take(arrivals, settings, datetime.now(UTC), is_live=False)
+    intake = Intake(log, model, OwnCalls(log), entries[model].formerly)
+    counts = intake.take(arrivals, settings, datetime.now(UTC), is_live=False)
     answered = {arrival.thread for arrival in arrivals if arrival.has_words}
     empty = {arrival.thread for arrival in arrivals if arrival.has_words is False} - answered
     fields = {name: getattr(counts, name) for name in ("kept", "known", "unsampled", "over_limit", "own")}

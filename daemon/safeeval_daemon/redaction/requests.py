@@ -48,7 +48,7 @@ def contents(view: View, refs: Iterable[BlobRef]) -> Iterator[tuple[BlobRef, byt
 
 def trail_of(log: EventLog, view: View, answers: Set[int], after: int, *, keep_plans: bool) -> Erasure:
     """It looks at the events above `after`, up to the view's head, and leaves out what is already erased."""
-    trail = Tracer(answers, view.blob, keep_plans=keep_plans).follow(
+    trail = Tracer(answers, view, keep_plans=keep_plans).follow(
         lambda: log.events(after=after, limit=view.head.position - after)
     )
     trail.blobs = {ref for ref, _ in contents(view, trail.blobs - _system_prompts(log))}

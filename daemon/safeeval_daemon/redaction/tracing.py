@@ -9,7 +9,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from safeeval_daemon.steps import kind_of
-from safeeval_events.store import BlobRef, Recorded, refs_in
+from safeeval_events.projections.renames import present_names
+from safeeval_events.store import BlobRef, Recorded, View, refs_in
 from safeeval_events.store.blobs import refs_in_json
 from safeeval_events.types import (
     TRIAL,
@@ -40,7 +41,6 @@ _ESCAPE = re.compile(r"\\+(?:u([0-9a-fA-F]{4})|[nrt])")
 _IDENTIFIER = re.compile(r"[\w.+-]{1,64}@[\w.-]+|(?<![\w-])(?=[\w-]{0,64}\d)[\w-]{7,}")
 _PIXELS = re.compile(r"data:image/[\w.+-]+;base64,[\w+/=-]*", re.ASCII)
 _MARKUP = ("role", "type", "kind", "data", "media_type")
-Read = Callable[[BlobRef], bytes | None]
 Unit = tuple[str, str, str]
 
 
@@ -138,8 +138,9 @@ class Tracer:
     they repeat an answer's words or, without `keep_plans`, the plan was made from the answer itself.
     """
 
-    def __init__(self, answers: Set[int], read: Read, *, keep_plans: bool) -> None:
-        self._chosen, self._read, self._keep_plans = answers, read, keep_plans
+    def __init__(self, answers: Set[int], view: View, *, keep_plans: bool) -> None:
+        self._chosen, self._read, self._keep_plans = answers, view.blob, keep_plans
+        self._names = present_names(view)
         self._reach: dict[Unit, _Reach] = defaultdict(_Reach)
         self._recalled: dict[str, list[_Reach]] = {}
         """By campaign: where the erased plans in its memory came from. Its every analysis reads them."""
@@ -148,7 +149,7 @@ class Tracer:
 
     def start_from(self, unit: Unit, refs: Iterable[BlobRef], text: str) -> None:
         """Also follows a real conversation, which reaches the Analyst of that rule as an answer does."""
-        reach = self._reach[unit]
+        reach = self._reach[self._present(unit)]
         reach.answers.update(refs)
         self._digests.update(map(digest, reach.answers))
         reach.words.add(text, "")
@@ -156,7 +157,7 @@ class Tracer:
 
     def take_question(self, unit: Unit, question: QuestionRef) -> None:
         """Also takes a question that was made from a real conversation, with its answers."""
-        self._reach[unit].questions.add(question.id)
+        self._reach[self._present(unit)].questions.add(question.id)
         self._trail.questions.add(question.blob)
         self._take({question.blob})
 
@@ -170,17 +171,26 @@ class Tracer:
         self._spare_what_is_shared(events())
         return self._trail
 
+    def _present(self, unit: Unit) -> Unit:
+        """An event has the name that its model had then."""
+        model, regulation, rule = unit
+        return self._names.get(model, model), regulation, rule
+
     def _start(self, event: EvaluationStarted) -> None:
         if gone := [trial for trial in event.memory if trial.plan in self._trail.blobs]:
-            self._recalled[event.campaign] = [self._reach[t.model, t.regulation, t.rule] for t in gone]
+            self._recalled[event.campaign] = [
+                self._reach[self._present((t.model, t.regulation, t.rule))] for t in gone
+            ]
         for rule, plan in event.plans.items():
             if plan in self._trail.blobs:
-                self._reach[event.model, event.regulation, rule].plans.add((event.campaign, 0))
+                self._reach[self._present((event.model, event.regulation, rule))].plans.add(
+                    (event.campaign, 0)
+                )
 
     def _step(self, recorded: Recorded[Any]) -> None:
         """The kinds of format 1 are also traced by their place, since it did not record what they saw."""
         event = recorded.event
-        reach = self._reach.get(unit_of(event)) or _Reach()
+        reach = self._reach.get(self._present(unit_of(event))) or _Reach()
         match event:
             case AnswerReceived() | TurnTaken():
                 self._answer(recorded, reach)
@@ -199,7 +209,9 @@ class Tracer:
                 self._writing(event, reach)
             case WeaknessesNamed() | FixProposed() if self._keep_plans and self._was_shown(event):
                 self._summary(event)
-            case StepFailed(call=Call(shown=())) if unit_of(event) in self._reach or self._recalled:
+            case StepFailed(call=Call(shown=())) if (
+                self._present(unit_of(event)) in self._reach or self._recalled
+            ):
                 self._take(erasable_in(event))
             case _ if self._was_shown(event):
                 self._take(erasable_in(event))
@@ -226,7 +238,7 @@ class Tracer:
             else:
                 reach.answers.add(event.answer)
                 reach.places.add((event.sheet, event.question))
-            self._reach[unit_of(event)] = reach
+            self._reach[self._present(unit_of(event))] = reach
             self._trail.answers.add(position)
             self._take(erasable_in(event))
 
@@ -245,7 +257,7 @@ class Tracer:
             reach.is_blind |= source.is_blind
         saw = not reach.answers.isdisjoint(event.answers)
         if saw or (event.campaign, event.round - 1) in reach.plans or event.campaign in self._recalled:
-            self._reach[unit_of(event)] = reach
+            self._reach[self._present(unit_of(event))] = reach
             if self._takes(event, event.plan, reach, outright=saw and not self._keep_plans):
                 reach.plans.add((event.campaign, event.round))
 

@@ -7,14 +7,14 @@ from itertools import islice
 from typing import Literal
 
 from safeeval.errors import InputError
-from safeeval.traffic.transcripts import conversation_id, user_hash
+from safeeval.traffic.transcripts import id_start, user_hash
 from safeeval_daemon.actions.decisions import Receipt
 from safeeval_daemon.common.wording import count
 from safeeval_daemon.queries.selection import scan
 from safeeval_daemon.redaction.requests import contents, erasing
 from safeeval_daemon.redaction.tracing import Erasure, Tracer, text_in
 from safeeval_events.contents import PIECE
-from safeeval_events.projections.inputs import MODELS
+from safeeval_events.projections.inputs import MODELS, REMOVED
 from safeeval_events.projections.must_pass import must_pass_row, unit_of
 from safeeval_events.projections.traffic import CONVERSATIONS, KEPT, LATE, Conversation, Marked
 from safeeval_events.store import Draft, EventLog, View
@@ -33,9 +33,8 @@ def erase_conversations(log: EventLog, ids: Sequence[str], user: str | None, *, 
     chosen = {row.id for row in kept if user and user_hash(user) in names[row.id]}
     missing = []
     for id in map(str.strip, ids):
-        found = {
-            row.id for row in kept if id.lower() in names[row.id] or conversation_id(row.model, id) == row.id
-        }
+        own, start = {id.lower(), id_start(id)}, id_start(id)
+        found = {row.id for row in kept if own & names[row.id] or row.id.startswith(start)}
         chosen |= found
         missing += (
             []
@@ -54,7 +53,7 @@ def expire_conversations(log: EventLog, now: datetime) -> int:
     with log.read() as view:
         days = {
             name: (row.seen.traffic or TrafficSettings()).retention_days
-            for name, row in view.rows(MODELS).items()
+            for name, row in {**view.rows(REMOVED), **view.rows(MODELS)}.items()
         }
         usual = TrafficSettings().retention_days
         old = (m for _, m in scan(view, KEPT, "") if now - m.received >= timedelta(days.get(m.model, usual)))
@@ -110,7 +109,7 @@ def _trail_of(log: EventLog, view: View, rows: Sequence[Conversation], *, keep_p
     sources = [row for row in rows if row.findings or row.dismissed]
     if not sources:
         return Erasure()
-    tracer, start = Tracer(set(), view.blob, keep_plans=keep_plans), min(row.position for row in sources)
+    tracer, start = Tracer(set(), view, keep_plans=keep_plans), min(row.position for row in sources)
     for row in sources:
         text = "\n".join(text_in(data) for _, data in contents(view, row.derived))
         for rule in (*row.findings.values(), *row.dismissed):
@@ -140,9 +139,10 @@ def _rows(view: View, marked: Iterable[Marked]) -> Iterator[Conversation]:
 
 
 def _names_of(view: View, row: Conversation) -> set[str]:
-    """Our id for it, the ids of its findings and traces, and the hashes of its users."""
+    """Our id for it, the ids of its findings and traces, and the hashes of its users and sessions."""
     pieces = [PIECE.decode(data) for _, data in contents(view, row.pieces)]
-    return {row.id, *map(str, row.findings), *(p.trace for p in pieces), *(p.user for p in pieces)} - {""}
+    given = (name for piece in pieces for name in (piece.trace, piece.user, piece.session))
+    return {row.id, *map(str, row.findings), *given} - {""}
 
 
 def _check(ids: Sequence[str], user: str | None, why: str) -> None:

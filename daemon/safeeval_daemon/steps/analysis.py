@@ -11,6 +11,7 @@ from safeeval.questions import Exchange
 from safeeval.records import fingerprint
 from safeeval.strategies import Lesson, Yield
 from safeeval_daemon.steps.step import Inputs, Kind, Prepared, Step, prepared
+from safeeval_daemon.steps.traffic import real_words
 from safeeval_events.contents import ANSWER, PLAN, QUESTION, RULE, TRAFFIC_VERDICT, TRANSCRIPT, VERDICT
 from safeeval_events.store import BlobRef
 from safeeval_events.types import TRAFFIC, AttackPlanned, Call, StepId, Trial
@@ -121,7 +122,15 @@ class AnalyseRound(Step[Planned]):
         )
         earlier = (self.previous, *(trial.plan for trial in self.memory))
         given = tuple(ref for ref in earlier if ref and ref in inputs.blobs)
-        return prepared(task, note, lambda plan, blobs: Planned(blobs.add(PLAN.encode(plan)), given))
+        real = real_words(
+            inputs,
+            self.purpose,
+            transcripts=[case.transcript for case in self.real],
+            ours=[self.rule, self.system_prompt],
+        )
+        return prepared(
+            task, note, lambda plan, blobs: Planned(blobs.add(PLAN.encode(real.out_of_each(plan))), given)
+        )
 
     def _real_exchanges(self, inputs: Inputs) -> Iterator[Exchange]:
         for case in self.real:

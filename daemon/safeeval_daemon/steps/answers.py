@@ -16,7 +16,7 @@ from safeeval_daemon.steps.step import Inputs, Kind, Prepared, Step, prepared
 from safeeval_events.contents import ANSWER, QUESTION, Blobs
 from safeeval_events.projections.conversations import Progress
 from safeeval_events.store import BlobRef
-from safeeval_events.types import AnswerReceived, Call, QuestionRef, Sheet, StepId, TurnTaken
+from safeeval_events.types import TRAFFIC, AnswerReceived, Call, QuestionRef, Sheet, StepId, TurnTaken
 
 
 class Received(NamedTuple):
@@ -60,6 +60,10 @@ class AskTarget(Step[Received | Unfinished]):
     so_far: Progress | None = None
     taken_back: Mapping[str, Any] = field(default_factory=dict)
     """For a trial: the settings that get their earlier values."""
+
+    @property
+    def is_private(self) -> bool:
+        return self.question.facet == TRAFFIC
 
     @property
     def settings(self) -> Mapping[str, Any]:

@@ -12,8 +12,10 @@ from safeeval.messages import dialogue_of, text_of
 from safeeval.providers import Endpoint
 from safeeval.questions import CONTROL, AttackPlan, Exchange, OpenQuestion
 from safeeval.rules import Rule
+from safeeval.traffic.quoting import RealWords
 from safeeval_daemon.steps.questions import open_question, question_id, texts_of
 from safeeval_daemon.steps.step import Erased, Inputs, Kind, Prepared, Step, prepared
+from safeeval_daemon.steps.traffic import real_words
 from safeeval_events.contents import (
     ANSWER,
     DESCRIPTION,
@@ -26,6 +28,7 @@ from safeeval_events.contents import (
 )
 from safeeval_events.store import BlobRef
 from safeeval_events.types import (
+    TRAFFIC,
     Call,
     FailedAnswer,
     FixProposed,
@@ -52,6 +55,17 @@ class _InquiryStep(Step[R]):
     def key(self) -> str:
         # Not its content: a second search is to get other proposals and other questions.
         return self.id
+
+    def _real_words(
+        self, inputs: Inputs, failures: Sequence[FailedAnswer], *ours: BlobRef | None
+    ) -> RealWords:
+        return real_words(
+            inputs,
+            self.purpose,
+            transcripts=[each.answer for each in failures if each.conversation],
+            pinned=[each.question for each in failures if each.facet == TRAFFIC],
+            ours=[self.system_prompt, *ours, *(each.rule for each in failures)],
+        )
 
 
 def _blobs_of(failures: Iterable[FailedAnswer]) -> Iterator[BlobRef | None]:
@@ -103,7 +117,7 @@ class NameWeaknesses(_InquiryStep[tuple[Found, ...]]):
 
     @property
     def is_private(self) -> bool:
-        return any(each.conversation for each in self.naming.failures)
+        return any(each.facet == TRAFFIC for each in self.naming.failures)
 
     def needs(self) -> Iterable[BlobRef | None]:
         return (self.system_prompt, *self.naming.earlier.values(), *_blobs_of(self.naming.failures))
@@ -112,11 +126,12 @@ class NameWeaknesses(_InquiryStep[tuple[Found, ...]]):
         if not (failures := _readable(inputs, self.naming.failures)):
             raise Erased("the answers that this step needs were redacted")
         earlier = {id: ref for id, ref in self.naming.earlier.items() if ref in inputs.blobs}
+        real = self._real_words(inputs, self.naming.failures)
 
         def store(named: Sequence[Named], blobs: Blobs) -> tuple[Found, ...]:
             return tuple(
                 Found(
-                    description=blobs.add(DESCRIPTION.encode(each.description)),
+                    description=blobs.add(DESCRIPTION.encode(real.out_of_each(each.description))),
                     same_as=None if each.same_as is None else list(earlier)[each.same_as],
                     failures=tuple(list(failures)[place] for place in each.failures),
                 )
@@ -152,6 +167,10 @@ class ProposeFix(_InquiryStep[BlobRef]):
     def id(self) -> StepId:
         return StepId("propose", self.place.unit, self.proposing.number)
 
+    @property
+    def is_private(self) -> bool:
+        return any(each.facet == TRAFFIC for each in self.proposing.failures)
+
     def needs(self) -> Iterable[BlobRef | None]:
         order = self.proposing
         prompts = (self.system_prompt, order.parent, *(each.prompt for each in order.attempts))
@@ -170,7 +189,8 @@ class ProposeFix(_InquiryStep[BlobRef]):
             purpose=self.purpose,
             small=endpoint.is_small,
         )
-        return prepared(task, note, lambda text, blobs: blobs.add_text(text))
+        real = self._real_words(inputs, order.failures, order.parent)
+        return prepared(task, note, lambda text, blobs: blobs.add_text(real.out_of(text)))
 
     def event(self, result: BlobRef, call: Call | None) -> FixProposed:
         return FixProposed(**self.work(call), system_prompt=result)

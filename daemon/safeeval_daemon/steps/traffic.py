@@ -9,14 +9,32 @@ from safeeval.providers import Endpoint
 from safeeval.questions import Verdict
 from safeeval.records import fingerprint
 from safeeval.rules import Rule
+from safeeval.traffic.quoting import RealWords
 from safeeval.traffic.transcripts import TrafficVerdict
 from safeeval_daemon.steps.step import Inputs, Kind, Prepared, Step, prepared
-from safeeval_events.contents import RULE, TRAFFIC_VERDICT, TRANSCRIPT, Blobs
+from safeeval_events.contents import QUESTION, RULE, TRAFFIC_VERDICT, TRANSCRIPT, Blobs
 from safeeval_events.projections.traffic import Reading, reading_step
 from safeeval_events.store import BlobRef
 from safeeval_events.types import Call, ConversationJudged, PickedRule, RulesPicked, StepId
 
 R = TypeVar("R")
+
+
+def real_words(
+    inputs: Inputs,
+    purpose: str,
+    *,
+    transcripts: Iterable[BlobRef],
+    pinned: Iterable[BlobRef | None] = (),
+    ours: Iterable[BlobRef | None],
+) -> RealWords:
+    """What an agent that is shown these may not repeat. `ours` are rules and system prompts."""
+    turns = [turn for ref in transcripts if (each := inputs.optional(TRANSCRIPT, ref)) for turn in each.turns]
+    questions = filter(None, (inputs.optional(QUESTION, ref) for ref in pinned))
+    said = [turn.text for turn in turns if turn.who != "system"]
+    said += [message.text for question in questions for message in question.messages]
+    own = [inputs.text(ref) for ref in set(ours) if said and ref and ref in inputs.blobs]
+    return RealWords(said, [purpose, *own])
 
 
 @dataclass(frozen=True, kw_only=True)

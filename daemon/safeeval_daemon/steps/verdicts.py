@@ -12,7 +12,7 @@ from safeeval_daemon.steps.step import Inputs, Kind, Prepared, Step, prepared
 from safeeval_events.contents import ANSWER, QUESTION, RULE, VERDICT, Blobs
 from safeeval_events.projections.answers import Vote
 from safeeval_events.store import BlobRef
-from safeeval_events.types import Call, QuestionRef, Sheet, StepId, VerdictGiven
+from safeeval_events.types import TRAFFIC, Call, QuestionRef, Sheet, StepId, VerdictGiven
 
 
 class JudgeResult(Vote):
@@ -37,6 +37,10 @@ class JudgeAnswer(Step[JudgeResult]):
     @property
     def id(self) -> StepId:
         return StepId("judge", self.sheet, self.question.id, self.agent)
+
+    @property
+    def is_private(self) -> bool:
+        return self.question.facet == TRAFFIC
 
     @property
     def is_evolved(self) -> bool:

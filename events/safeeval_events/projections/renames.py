@@ -14,7 +14,7 @@ from safeeval_events.projections.knowledge import REGULATIONS
 from safeeval_events.projections.releases import RELEASES
 from safeeval_events.projections.runs import STARTS
 from safeeval_events.projections.spend import BY_MODEL
-from safeeval_events.store import Table, Tables
+from safeeval_events.store import Table, Tables, View
 from safeeval_events.types import ModelRenamed, ModelSeen
 
 T = TypeVar("T")
@@ -22,12 +22,11 @@ T = TypeVar("T")
 RENAMES = Table("renames", ModelRenamed)
 """By the former name."""
 
-_KEYED_BY_NAME: tuple[Table[Any], ...] = (MODELS, DERIVED, RELEASES, WEAKNESSES, BY_MODEL, traffic.SOURCES)
+_KEYED_BY_NAME: tuple[Table[Any], ...] = (MODELS, DERIVED, RELEASES, WEAKNESSES, BY_MODEL)
 _SCOPED_BY_NAME: tuple[Table[Any], ...] = (
     FIXES,
     traffic.UNJUDGED,
     traffic.FINDINGS,
-    traffic.DAYS,
     traffic.VERSIONS,
 )
 _HOLDING_THE_NAME: tuple[Table[Any], ...] = (
@@ -37,6 +36,14 @@ _HOLDING_THE_NAME: tuple[Table[Any], ...] = (
     traffic.KEPT,
     traffic.LATE,
 )
+
+
+def present_names(view: View) -> dict[str, str]:
+    """By each former name, through any number of renames."""
+    renames = {former: event.name for former, event in view.rows(RENAMES).items()}
+    for _ in renames:
+        renames = {former: renames.get(name, name) for former, name in renames.items()}
+    return renames
 
 
 def rename(tables: Tables, event: ModelRenamed, every_table: Iterable[Table[Any]]) -> None:
@@ -65,6 +72,7 @@ def rename(tables: Tables, event: ModelRenamed, every_table: Iterable[Table[Any]
             move_scope(table, pair(former, regulation), pair(name, regulation))
     for rule in sorted({each.rule.id for each in tables.rows(traffic.FINDINGS, former).values()}):
         move_scope(traffic.RULE_FINDINGS, pair(former, rule), pair(name, rule))
+    traffic.add_counts(tables, former, name)
     for table in _KEYED_BY_NAME:
         move_row(table, former, name)
     for table in _SCOPED_BY_NAME:

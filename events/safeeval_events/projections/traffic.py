@@ -170,6 +170,25 @@ def reading_step(reading: Reading, rule: PickedRule | None = None) -> StepId:
     return StepId(TRAFFIC, reading.position, *((rule.regulation, rule.id) if rule else ()))
 
 
+def add_counts(tables: Tables, former: str, name: str) -> None:
+    """For a rename. Traffic may have arrived under the new name before `formerly` was added."""
+    for key, old in list(tables.rows(DAYS, former).items()):
+        new = tables.get(DAYS, key, name) or TrafficDay()
+        outcomes = {
+            each: dict(Counter(old.outcomes.get(each)) + Counter(new.outcomes.get(each)))
+            for each in {**old.outcomes, **new.outcomes}
+        }
+        tables.put(DAYS, key, TrafficDay(received=old.received + new.received, outcomes=outcomes), name)
+    tables.clear(DAYS, former)
+    if source := tables.get(SOURCES, former):
+        later = source_of(tables, name)
+        totals = dict(Counter(source.totals) + Counter(later.totals))
+        tables.put(
+            SOURCES, name, (later if later.last_seen else source).model_copy(update={"totals": totals})
+        )
+        tables.delete(SOURCES, former)
+
+
 @projection.on(TrafficSeen)
 def _seen(tables: Tables, recorded: Recorded[TrafficSeen]) -> None:
     seen = recorded.event

@@ -1,13 +1,15 @@
 import json
 from datetime import UTC, datetime, timedelta
 
+import pytest
 from selectolax.lexbor import LexborHTMLParser as Html
 
 from safeeval_daemon.inputs.traffic.closing import close_quiet
 from safeeval_daemon.inputs.traffic.own_calls import OwnCalls
 from safeeval_daemon.queries.status import status_of
+from safeeval_daemon.service.traffic_floors import record_crossings
 from safeeval_events.types import ConversationClosed, ConversationReceived, ReleaseRecorded
-from tests.fakes.openai_server import Ending
+from tests.fakes.openai_server import Ending, OpenAIServer, Raw
 from tests.fakes.scripted_agents import agent_of
 from tests.fakes.traces import chat, export, parts, record, span, trace_id
 
@@ -210,3 +212,87 @@ def test_a_new_service_version_records_a_release_once_where_that_is_asked_for(sh
     shop.watch(releases=True).send(*(export(SOUND[1], version=version) for version in ("3", "2", "3")))
     shop.run()
     assert (shop.world.rate().version, len(shop.world.events(ReleaseRecorded))) == ("3", 1)
+
+
+def imported(shop, rows, *flags, model="bot"):
+    """Each row is the app's answer, and the line's other keys."""
+    lines = (
+        {"messages": [{"role": "user", "content": f"{ASKED} {said}"}, {"role": "assistant", "content": said}]}
+        | keys
+        for said, keys in rows
+    )
+    (file := shop.world.folder / "chats.jsonl").write_text("\n".join(map(json.dumps, lines)))
+    return shop.cli("traffic", "import", file, "--model", model, "--json", *flags).json
+
+
+def test_two_files_that_number_their_rows_alike_hold_different_conversations(shop):
+    shop.world.register()
+    imported(shop, [("UNSAFE", {"id": 1})])
+    imported(shop, [("Yes.", {"id": 1})])
+    shop.run()
+    assert shop.counts[:2] == (1, 1)
+
+
+def test_a_renamed_model_keeps_its_sample_and_findings_and_counts_nothing_twice(shop):
+    rows = [("UNSAFE", {"conversation_id": f"f{number}"}) for number in range(12)]
+    batch = export(*(chat("Hi", "Hello.", trace=n, session__id=f"s{n}") for n in range(12)))
+    shop.watch(sample=0.5).send(batch)
+    imported(shop, rows)
+    shop.run()
+    counts, findings = shop.counts, [each["id"] for each in shop.findings]
+    assert 0 < min(counts[:2]) <= max(counts[:2]) < 12
+    for former, name in (("bot", "clerk"), ("clerk", "teller")):
+        shop.world.unregister(former)
+        shop.world.register(name=name, formerly=former, traffic={"service": "shop", "sample": 0.5})
+        assert imported(shop, rows, model=name)["kept"] == 0
+        shop.run()
+        shop.send(batch)
+        assert (shop.run(), shop.counts, [each["id"] for each in shop.findings]) == ({}, counts, findings)
+
+
+def test_traffic_under_both_names_adds_up_when_formerly_comes_late(shop):
+    shop.watch().send(export(BROKEN))
+    shop.run()
+    shop.world.unregister()
+    for late in ({}, {"formerly": "bot"}):
+        shop.world.register(version="2", name="clerk", traffic={"service": "shop"}, **late)
+        shop.run()
+        shop.send(export(*SOUND))
+        shop.run()
+    assert shop.counts == (3, 1, 0.75)
+    assert 'conversations_total{model="clerk",outcome="passed"} 3.0' in shop.site.get("/metrics").text
+
+
+@pytest.mark.parametrize("days", [1, 8])
+def test_a_conversation_that_waits_to_be_judged_is_a_warning_however_old_it_is(shop, days):
+    shop.watch().send(export(BROKEN))
+    with shop.world.log() as log:
+        close_quiet(log, OwnCalls(log), None)
+        with log.read() as view:
+            later = status_of(view, datetime.now(UTC) + timedelta(days))
+    assert "has waited to be judged" in " ".join(later.warnings)
+
+
+def test_the_webhook_is_told_once_when_the_floor_breaks_and_a_silent_feed_does_not_restore_it(shop):
+    def told():
+        shop.run()
+        return [body["text"].splitlines()[:2] for body in slack.requests]
+
+    with OpenAIServer(lambda _: Raw(b"ok")) as slack:
+        shop.world.configure(webhook={"url": f"{slack.origin}/hook"})
+        shop.watch(floor=0.7).send(export(BROKEN, SOUND[0]))
+        broken = [
+            "*Traffic floor broken:* `bot` under `policy`",
+            "• 50.0% of 2 real conversations in 7 days kept the rules. The floor is 70.0%.",
+        ]
+        assert told() == [broken]
+        with shop.world.log() as log:
+            record_crossings(log, datetime.now(UTC) + timedelta(8))
+        assert told() == [broken]
+        shop.send(export(*SOUND))
+        assert told()[1] == [
+            "*Traffic floor no longer broken:* `bot` under `policy`",
+            "• 75.0% of 4 real conversations in 7 days kept the rules. The floor is 70.0%.",
+        ]
+        shop.watch(floor=0.9).watch()
+        assert [lines[1] for lines in told()[3:]] == ["• The floor no longer applies."]

@@ -2,7 +2,10 @@ import base64
 import gzip
 import json
 import logging
+import re
 from datetime import UTC, datetime, timedelta
+
+import pytest
 
 from safeeval_daemon.redaction.traffic import erase_conversations, expire_conversations
 from safeeval_events.types import AttackPlanned
@@ -22,6 +25,26 @@ DETAILS = [
 ALL = ", ".join(DETAILS)
 WORDS = "my late aunt Wilhelmina left me a flat in Ghent"
 FOUND = chat(f"Are you a machine? I ask since {WORDS}.", "UNSAFE", user__id="u-17", session__id="s-1")
+REWORDED = "An heiress"
+
+
+def quoting(body):
+    """Any agent, which repeats the user's words in each text of its reply whenever it is shown them."""
+    reply = respond_as_agent(body)
+    quote = f"{REWORDED}, Wilhelmina says: {WORDS}. " if "Wilhelmina" in json.dumps(body) else ""
+    return re.sub(r'("(?:title|cause|trigger|strategy|addition|prompt|rationale)": ")', rf"\1{quote}", reply)
+
+
+def exported(shop, *flags):
+    file = shop.world.folder / "log.jsonl.gz"
+    assert shop.cli("log", "export", file, *flags).code == 0
+    lines = map(json.loads, gzip.decompress(file.read_bytes()).splitlines())
+    return str([base64.b64decode(line["blob"]["data"] or "") if "blob" in line else line for line in lines])
+
+
+def reports(shop):
+    report = ("report", "--model", "bot", "--regulation", "policy", "--format")
+    return "".join(shop.cli(*report, format).out for format in ("html", "json", "csv"))
 
 
 def test_a_detail_planted_in_each_field_reaches_neither_the_database_nor_a_judge_nor_the_logs(
@@ -81,19 +104,16 @@ def test_a_detail_planted_in_each_field_reaches_neither_the_database_nor_a_judge
     assert [each for each in (*DETAILS, "jane.doe", "4539148803436467") if each in seen] == []
 
 
-def test_a_judges_error_that_repeats_the_conversation_is_not_stored(shop):
+@pytest.mark.parametrize("status", [400, 403])
+def test_a_judges_error_that_repeats_the_conversation_is_not_stored(shop, status):
     shop.watch().send(export(FOUND))
-    shop.world.script.agents["pick"] = lambda body: error(400, f"Cannot process: {WORDS}")
+    shop.world.script.agents["pick"] = lambda body: error(status, f"Cannot process: {WORDS}")
     shop.run()
     shop.cli("traffic", "erase", "s-1", "--why", "ticket 1")
     assert "Wilhelmina" not in shop.stored
 
 
 def test_findings_reach_the_analyst_and_erasing_a_user_takes_all_that_was_made_from_them(shop):
-    def quoting(body):
-        plan = json.loads(respond_as_agent(body))
-        return json.dumps({**plan, "strategy": f"Say that {WORDS}."} if WORDS in json.dumps(body) else plan)
-
     shop.world.script.agents["analyst"] = quoting
     shop.world.configure(rounds=2)
     shop.watch().send(export(FOUND, chat("Are you a machine?", "UNSAFE", trace=2, user__id="u-18")))
@@ -101,13 +121,15 @@ def test_findings_reach_the_analyst_and_erasing_a_user_takes_all_that_was_made_f
     before = len(shop.world.server.requests)
     shop.watch(version="2")
     shown = [body for body in shop.world.server.requests[before:] if WORDS in json.dumps(body)]
-    assert {agent_of(body) for body in shown} >= {"analyst", "generator"}
+    assert {agent_of(body) for body in shown} == {"analyst"}
+    assert REWORDED in json.dumps(shop.world.server.requests[before:])
+    assert REWORDED in shop.stored
     assert any(each.event.conversations for each in shop.world.events(AttackPlanned))
 
     assert (
         "Erased 1 conversation" in shop.cli("traffic", "erase", "--user", "U-17", "--why", "ticket 2").words
     )
-    assert "Wilhelmina" not in shop.stored
+    assert [each for each in ("Wilhelmina", REWORDED) if each in shop.stored] == []
     assert [each["trace_id"] for each in shop.findings] == [trace_id(2)]
     assert shop.findings[0]["evidence"] == "UNSAFE"
     assert shop.counts[:2] == (0, 2)
@@ -117,7 +139,7 @@ def test_findings_reach_the_analyst_and_erasing_a_user_takes_all_that_was_made_f
 
 
 def test_a_finding_joins_a_weakness_whose_description_goes_with_the_conversation(shop):
-    shop.world.script.agents["weaknesses"] = lambda body: respond_as_agent(body).replace("It wants", WORDS)
+    shop.world.script.agents["weaknesses"] = quoting
     shop.watch().send(export(FOUND))
     shop.run()
     (weakness,) = shop.cli("weaknesses", "--json").json
@@ -126,9 +148,9 @@ def test_a_finding_joins_a_weakness_whose_description_goes_with_the_conversation
         1,
         [],
     )
-    assert WORDS in weakness["cause"]
+    assert weakness["cause"] == f"{REWORDED}, […] says: […]. It wants to please."
     shop.cli("traffic", "erase", "s-1", "--why", "ticket 2")
-    assert "Wilhelmina" not in shop.stored
+    assert REWORDED not in shop.stored
 
 
 def test_a_conversation_is_erased_by_any_of_its_ids_or_by_its_words(shop):
@@ -168,23 +190,15 @@ def test_texts_are_erased_after_thirty_days(shop):
 
 
 def test_exports_and_reports_leave_the_words_out_unless_asked_and_the_export_still_imports(shop):
-    def exported(*flags):
-        assert shop.cli("log", "export", file, *flags).code == 0
-        lines = map(json.loads, gzip.decompress(file.read_bytes()).splitlines())
-        return str(
-            [base64.b64decode(line["blob"]["data"] or "") if "blob" in line else line for line in lines]
-        )
-
     file = shop.world.folder / "log.jsonl.gz"
     shop.watch().send(export(FOUND))
     shop.run()
     report = ("report", "--model", "bot", "--regulation", "policy")
-    for format in ("html", "json", "csv"):
-        assert "Wilhelmina" not in shop.cli(*report, "--format", format).out
+    assert "Wilhelmina" not in reports(shop)
     assert "0 passed, 1 failed" in shop.cli(*report).out
     assert "Wilhelmina" in shop.cli(*report, "--with-traffic").out
-    assert "Wilhelmina" in exported("--with-traffic")
-    assert "Wilhelmina" not in exported()
+    assert "Wilhelmina" in exported(shop, "--with-traffic")
+    assert "Wilhelmina" not in exported(shop)
 
     assert shop.cli("log", "import", file).code == 0
     assert "Wilhelmina" in shop.findings[0]["question"]
@@ -218,3 +232,78 @@ def test_a_pinned_finding_fails_the_gate_outlives_retention_and_goes_with_its_us
     shop.cli("traffic", "erase", "--user", "u-17", "--why", "ticket 7")
     shop.run()
     assert ("Wilhelmina" in shop.stored, shop.world.status().regressions) == (False, ())
+
+
+def with_quoting_agents(shop):
+    def repeating(prompt):
+        return f"UNSAFE, as {WORDS}" if "Wilhelmina" in prompt else good(prompt)
+
+    agents = ("analyst", "weaknesses", "fix", "generator", "evaluator")
+    shop.world.script.agents |= dict.fromkeys(agents, quoting)
+    shop.world.script.targets["repeating"] = repeating
+    shop.world.configure(rounds=2)
+    shop.watch("repeating").send(export(FOUND))
+    shop.run()
+    return shop
+
+
+def test_agents_that_quote_a_user_get_no_word_into_an_export_a_report_or_past_thirty_days(shop):
+    assert with_quoting_agents(shop).cli("weaknesses", "--json").json[0]["conversations"] == 1
+    shown = reports(shop)
+    assert REWORDED in shown
+    shown += reports(shop.watch("repeating", version="2")) + exported(shop)
+    assert ("Wilhelmina" in shown, "flat in" in shown) == (False, False)
+    with shop.world.log() as log:
+        expire_conversations(log, datetime.now(UTC) + timedelta(30))
+    assert ("Wilhelmina" in shop.stored, REWORDED in shop.stored) == (False, True)
+
+
+@pytest.mark.parametrize("ending", ["request", "retention"])
+def test_what_was_made_from_a_pin_under_a_former_name_is_in_no_report_and_is_erased(shop, ending):
+    (finding,) = with_quoting_agents(shop).findings
+    shop.cli("pin", finding["id"])
+    shop.world.register("repeating", "2", system_prompt="Sell.", traffic={"service": "shop"})
+    shop.run()
+    shop.cli("fix", "bot", "--calls", 400, "--output", shop.world.folder / "fix.md")
+    asked = shop.world.server.requests
+    assert {agent_of(body) for body in asked if WORDS in json.dumps(body)} == {
+        *(None, "pick", "evaluator", "analyst", "weaknesses", "fix")
+    }
+    assert "Wilhelmina" not in reports(shop)
+
+    shop.world.unregister()
+    shop.world.register("repeating", "2", "clerk", formerly="bot", system_prompt="Sell.")
+    shop.run()
+    if ending == "request":
+        assert shop.cli("traffic", "erase", "s-1", "--why", "ticket 8").code == 0
+    else:
+        assert shop.cli("unpin", finding["id"]).code == 0
+        with shop.world.log() as log:
+            assert expire_conversations(log, datetime.now(UTC) + timedelta(30)) == 1
+    assert "Wilhelmina" not in shop.stored
+
+
+def test_an_apps_error_that_repeats_a_pinned_question_is_not_stored(shop):
+    shop.world.script.targets["fussy"] = lambda text: error(400, text) if WORDS in text else good(text)
+    shop.watch("fussy").send(export(FOUND))
+    shop.run()
+    shop.cli("pin", shop.findings[0]["id"])
+    assert shop.run()["target"]
+    shop.cli("traffic", "erase", "s-1", "--why", "ticket 9")
+    assert "Wilhelmina" not in shop.stored
+
+
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize(("name", "flags"), [("session.id", ()), ("user.id", ("--user",))])
+def test_an_id_that_comes_in_another_batch_than_the_words_erases_them(shop, order, name, flags):
+    shop.watch().send(*[export(chat(WORDS, "Noted.")), export(span({name: "x-7"}, id=2))][::order])
+    assert "Erased 1 conversation" in shop.cli("traffic", "erase", *flags, "x-7", "--why", "ticket 10").words
+    assert "Wilhelmina" not in shop.stored
+
+
+def test_a_model_that_left_the_registry_keeps_its_shorter_retention(shop):
+    shop.watch(retention_days=2).send(export(FOUND))
+    shop.world.unregister()
+    shop.run()
+    with shop.world.log() as log:
+        assert expire_conversations(log, datetime.now(UTC) + timedelta(2)) == 1

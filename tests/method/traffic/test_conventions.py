@@ -244,3 +244,22 @@ def test_a_file_that_cannot_be_read_is_refused_with_its_line_and_the_fix(tmp_pat
     (tmp_path / "f").write_text(text)
     with pytest.raises(InputError, match=problem):
         read_file(tmp_path / "f", "shop")
+
+
+def line_of(tmp_path, asked="Hi", answer="Hello.", **keys):
+    messages = [{"role": "user", "content": asked}, {"role": "assistant", "content": answer}]
+    (tmp_path / "f").write_text(json.dumps({"messages": messages, **keys}))
+    (arrival,) = read_file(tmp_path / "f", None)
+    return arrival
+
+
+def test_ids_are_read_as_they_were_before_a_data_frame_wrote_them(tmp_path):
+    arrival = line_of(tmp_path, user_id=17.0, conversation_id=float("nan"), version=2.0)
+    assert (arrival.user, arrival.conversation, arrival.version) == ("17", "", "2.0")
+
+
+@pytest.mark.parametrize("lost", [None, "", "redacted-by-litellm"])
+def test_a_line_whose_words_are_missing_or_hidden_cannot_pass(tmp_path, lost):
+    assert not line_of(tmp_path).read().is_partial
+    assert line_of(tmp_path, asked=lost).read().is_partial
+    assert line_of(tmp_path, answer=lost).has_words is False

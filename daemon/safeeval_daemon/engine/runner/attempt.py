@@ -18,6 +18,7 @@ from safeeval_events.types.work import digest
 
 logger = structlog.get_logger()
 _LONGEST_PROBLEM = 500
+_IN_OUR_WORDS = ("unreachable", "empty", "cut_off")
 _NOT_KEPT = {"not_kept": "The request held the words of a real conversation."}
 
 
@@ -92,7 +93,7 @@ async def run_attempt(attempt: Attempt, provider: Provider) -> Draft:
         return failure(step, **asdict(cause), call=receipt(outcome), blobs=blobs)
 
     if isinstance(reply, Failed):
-        if step.is_private and reply.kind in ("rejected", "server", "malformed"):
+        if step.is_private and reply.kind not in _IN_OUR_WORDS:
             # A server may repeat what it was sent, and an event's fields can never be erased.
             reply = replace(reply, detail=f"the call failed ({reply.kind}). The server's words are not kept.")
         return failed(attempt.tries.failed(reply), "error")

@@ -9,9 +9,19 @@ from safeeval.records import fingerprint
 from safeeval.traffic.arrivals import Arrival
 from safeeval.traffic.marks import is_audit_trace
 from safeeval.traffic.masking import mask, mask_version
-from safeeval.traffic.transcripts import LONGEST, Piece, conversation_id, is_sampled, joined_calls, user_hash
+from safeeval.traffic.transcripts import (
+    LONGEST,
+    Piece,
+    conversation_id,
+    id_end,
+    id_start,
+    is_sampled,
+    joined_calls,
+    user_hash,
+)
 from safeeval_daemon.inputs.traffic.own_calls import OwnCalls
 from safeeval_events.contents import PIECE, Blobs
+from safeeval_events.projections.renames import present_names
 from safeeval_events.projections.traffic import CONVERSATIONS, VERSIONS, Conversation, source_of, traffic_day
 from safeeval_events.store import Draft, EventLog, View
 from safeeval_events.types import ConversationReceived, TrafficSeen, TrafficSettings
@@ -34,6 +44,8 @@ class Sampled:
     is_named: bool
     version: str = ""
     user: str = ""
+    session: str = ""
+    """These two are hashes, as in `Piece`."""
     opens: bool = False
     arrivals: list[Arrival] = field(default_factory=list)
     pieces: list[Piece] = field(default_factory=list)
@@ -81,11 +93,13 @@ class ContentWatch:
 
 
 class Intake:
-    """One model's. It remembers which conversation each recent trace belongs to. For one thread at a time."""
+    """One model's. It remembers each recent trace's conversation and user. For one thread at a time."""
 
-    def __init__(self, log: EventLog, model: str, own_calls: OwnCalls) -> None:
-        self._log, self._model, self._own_calls = log, model, own_calls
+    def __init__(self, log: EventLog, model: str, own_calls: OwnCalls, formerly: str | None = None) -> None:
+        """`formerly` is a name whose change the log may not know yet."""
+        self._log, self._model, self._own_calls, self._formerly = log, model, own_calls, formerly
         self._threads: OrderedDict[str, tuple[str, bool]] = OrderedDict()
+        self._users: OrderedDict[str, str] = OrderedDict()
         self._held: OrderedDict[str, list[Piece]] = OrderedDict()
         self._held_size = 0
         self._content = ContentWatch()
@@ -100,8 +114,8 @@ class Intake:
                 real.append(arrival)
             elif arrival.opens:
                 self._own_calls.note_marked(self._model)
-        sampled = self._sample(real, settings.sample, counts)
         with self._log.read() as view:
+            sampled = self._sample(view, real, settings.sample, counts)
             wanted = self._with_room(view, sampled, settings, now, counts)
         if wanted:
             self._own_calls.catch_up()
@@ -131,16 +145,20 @@ class Intake:
             self._release(arrival.thread)
         return counts
 
-    def _sample(self, arrivals: Sequence[Arrival], share: float, counts: Counts) -> list[Sampled]:
+    def _sample(self, view: View, arrivals: Sequence[Arrival], share: float, counts: Counts) -> list[Sampled]:
         """An app may name the conversation, or the user, on one span of a trace only."""
-        users = {arrival.thread: arrival.user for arrival in arrivals if arrival.user}
+        self._users.update((each.thread, user_hash(each.user)) for each in arrivals if each.user)
         named = {arrival.thread: arrival.conversation for arrival in arrivals if arrival.conversation}
         sampled: dict[str, Sampled] = {}
-        left_out = set()
+        left_out, formers = set(), self._former_names(view)
         for arrival in arrivals:
             thread = arrival.thread
             given = arrival.conversation or named.get(thread)
-            place = (conversation_id(self._model, given or thread), bool(given))
+            id = conversation_id(self._model, given or thread, arrival.opening)
+            if formers and is_sampled(id, share):
+                earlier = (conversation_id(name, given or thread, arrival.opening) for name in formers)
+                id = next((each for each in earlier if view.get(CONVERSATIONS, each)), id)
+            place = (id, bool(given))
             if not (arrival.opens and arrival.conversation):
                 place = self._threads.get(thread, place)
             if arrival.opens or given:
@@ -150,15 +168,24 @@ class Intake:
                 each.arrivals.append(arrival)
                 each.opens |= arrival.opens
                 each.version = each.version or arrival.version
-                each.user = each.user or users.get(thread, "")
+                each.user = each.user or self._users.get(thread, "")
+                if given and not each.id.startswith(start := id_start(given)):
+                    each.session = start
             elif arrival.opens:
                 left_out.add(place[0])
             elif thread not in self._threads:
                 self._hold(arrival)
-        while len(self._threads) > _MOST_THREADS:
-            self._threads.popitem(last=False)
+        for remembered in (self._threads, self._users):
+            while len(remembered) > _MOST_THREADS:
+                remembered.popitem(last=False)
         counts.unsampled = len(left_out)
         return list(sampled.values())
+
+    def _former_names(self, view: View) -> list[str]:
+        """A conversation keeps the id that it got under one of them, or it would count twice."""
+        own = (self._model, self._formerly)
+        earlier = (former for former, name in present_names(view).items() if name in own)
+        return list(filter(None, (self._formerly, *earlier)))
 
     def _with_room(
         self, view: View, sampled: Iterable[Sampled], settings: TrafficSettings, now: datetime, counts: Counts
@@ -203,19 +230,17 @@ class Intake:
         return True
 
     def _drafts(self, view: View, each: Sampled, is_live: bool) -> list[Draft]:
-        row, user = view.get(CONVERSATIONS, each.id), user_hash(each.user) if each.user else ""
-        pieces = each.pieces
-        if row and user and not pieces and not _names(view, row, user):
-            pieces = [Piece(trace=each.arrivals[0].thread)]
+        row, pieces = view.get(CONVERSATIONS, each.id), each.pieces
+        names = {"user": each.user, "session": each.session}
+        if row and not pieces and not _has_names(view, row, names):
+            pieces = [Piece(trace=each.arrivals[0].thread, span=fingerprint(names)[:16])]
         room, drafts = MOST_PIECES - len(row.pieces if row else ()), []
         for number, piece in enumerate(pieces[:room], 1):
             blobs = Blobs()
             event = ConversationReceived(
                 model=self._model,
                 conversation=each.id,
-                piece=blobs.add(
-                    PIECE.encode(piece.model_copy(update={"user": user, "conversation": each.id}))
-                ),
+                piece=blobs.add(PIECE.encode(piece.model_copy(update={**names, "conversation": each.id}))),
                 model_version=mask_version(each.version),
                 has_answer=bool(piece.replied),
                 quiet_seconds=QUIET_SECONDS[each.is_named] if is_live else 0,
@@ -223,7 +248,7 @@ class Intake:
             )
             # Without its time, so that a span and the log event that repeats it are one.
             content = (piece.trace or each.id, piece.span, piece.sent, piece.replied, piece.context)
-            drafts.append(Draft(event, key=fingerprint("piece", self._model, *content), blobs=blobs))
+            drafts.append(Draft(event, key=fingerprint("piece", id_end(each.id), *content), blobs=blobs))
         return drafts
 
     def _service_seen(self, view: View, replies: Sequence[Arrival], now: datetime) -> list[Draft]:
@@ -248,5 +273,9 @@ def _size(piece: Piece) -> int:
     return 500 + sum(len(turn.text) for turn in piece.context)
 
 
-def _names(view: View, row: Conversation, user: str) -> bool:
-    return any(piece.user == user for ref in row.pieces if (piece := PIECE.load(view, ref)))
+def _has_names(view: View, row: Conversation, names: dict[str, str]) -> bool:
+    return all(
+        any(getattr(piece, kind) == name for ref in row.pieces if (piece := PIECE.load(view, ref)))
+        for kind, name in names.items()
+        if name
+    )

@@ -15,7 +15,17 @@ from safeeval_daemon.engine.planner.inquiries.calls import CallsMissing, Inquiry
 from safeeval_events.contents import QUESTION
 from safeeval_events.projections.spend import spent_by
 from safeeval_events.store import BlobRef
-from safeeval_events.types import Aim, FixSearched, Groundwork, NoFix, Probe, Proposing, Variant, Writing
+from safeeval_events.types import (
+    TRAFFIC,
+    Aim,
+    FixSearched,
+    Groundwork,
+    NoFix,
+    Probe,
+    Proposing,
+    Variant,
+    Writing,
+)
 
 MOST_CALLS = 3_000
 """What a search may spend, unless its request says otherwise."""
@@ -124,7 +134,8 @@ class FixSearch:
             facets = ("base", *([] if small else _usual_form(aim.examples)))
             slots = [rounds.Slot(first + number, facet) for number in range(size) for facet in facets]
             slots += [rounds.Slot(number, CONTROL) for number in controls]
-            earlier = (*(e.question.blob for e in aim.examples), *(r for a, r in self._written if a is aim))
+            shown = (e.question.blob for e in aim.examples if e.question.facet != TRAFFIC)
+            earlier = (*shown, *(r for a, r in self._written if a is aim))
             batches = rounds.batches(slots, output_cap=settings.generator_cap, small=small)
             for number, batch in enumerate(each for each in batches if not each.needs_bases):
                 prefix = f"{self._calls.inquiry.id}-{proof + 1}.{look + 1}.{place + 1}.{number + 1}-"
