@@ -12,7 +12,9 @@ from safeeval_events.projections.inputs import Model
 from safeeval_events.store import View
 
 _ASKING = "It has not given enough answers yet."
-_ASK_MORE = "More would settle it: let `safeeval serve` go on, or use `safeeval run`, within the budget."
+_ASK_MORE = (
+    "More answers would settle it: let `safeeval serve` go on, or use `safeeval run`, within the budget."
+)
 _NO_VERDICT_ON_MUST_PASS = {
     "doubt": "missing_verdicts",
     "reason": "Must-pass questions got no verdict. Verdicts on them would settle it.",
