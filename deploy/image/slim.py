@@ -13,6 +13,8 @@ OURS = ("safeeval", "safeeval_events", "safeeval_daemon")
 LOADED_ON_DEMAND = ("openai.resources", "psycopg", "sqlalchemy.dialects.postgresql")
 RUN_ON_IMPORT = ("__main__", "migrations.env")
 NEED_ANOTHER_EXTRA = ("experiments.plots",)
+# Bedrock, and what botocore calls to get credentials.
+AWS_SERVICES = ("bedrock", "signin", "sso", "sts")
 FOR_DEVELOPERS = {".a", ".c", ".cpp", ".h", ".pxd", ".pxi", ".pyi", ".pyx"}
 
 for name in LOADED_ON_DEMAND:
@@ -23,6 +25,9 @@ for name in OURS:
             importlib.import_module(module.name)
 
 site = Path(sysconfig.get_path("platlib"))
+for service in (site / "botocore" / "data").iterdir():
+    if service.is_dir() and not service.name.startswith(AWS_SERVICES):
+        shutil.rmtree(service)
 for folder in list(site.rglob("tests")):
     shutil.rmtree(folder, ignore_errors=True)
 for file in [path for path in site.rglob("*") if path.suffix in FOR_DEVELOPERS and path.is_file()]:

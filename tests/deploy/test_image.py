@@ -38,7 +38,8 @@ def test_its_user_is_not_root_and_can_write_only_to_the_volume(image, tmp_path):
 def test_what_the_extras_need_is_left_in_it(image, tmp_path):
     libraries = sorted({library for name in BUILT_IN for library in provider_named(name).imports})
     program = f"import azure.identity, procrastinate, psycopg, {', '.join(libraries)}\n"
-    program += "import botocore.session as aws; aws.get_session().get_service_model('bedrock-runtime')"
+    services = ["bedrock-runtime", "signin", "sso", "sso-oidc", "sts"]
+    program += f"import botocore.session as aws; list(map(aws.get_session().get_service_model, {services}))"
     done = image.run(tmp_path, ["python", "-c", program])
     assert (done.returncode, done.stderr) == (0, "")
 
