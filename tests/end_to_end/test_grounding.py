@@ -89,7 +89,7 @@ def test_a_search_that_gives_nothing_leaves_a_rule_that_says_so(monitor, web, re
     status, searches = monitor.status(), len(web.requests)
     assert grounding(monitor) == [expected] * 2
     assert (monitor.rate().passed, status.gaps, status.exit_code) == (2, (), 0)
-    assert [warning in each for each in status.warnings if "search" in each] == [True] * bool(warning)
+    assert [warning in each for each in status.warnings if "the search" in each] == [True] * bool(warning)
     assert not monitor.settle()
     assert len(web.requests) == searches
 

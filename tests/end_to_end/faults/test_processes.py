@@ -148,5 +148,7 @@ def test_a_lead_that_loses_its_lock_stands_by(small, postgres, start):
     until(lambda: first.logged("standing by"), first)
     calls = len(small.server.requests)
     small.register(version="2")
-    until(lambda: [rate.version for rate in small.status().rates] == ["2"], first, second)
+    until(
+        lambda: [rate.version for rate in small.status().rates] == ["2"] and is_finished(small), first, second
+    )
     assert small.calls(calls) == {"target": 8}

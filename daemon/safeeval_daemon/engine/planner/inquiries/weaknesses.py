@@ -61,6 +61,7 @@ def find_weaknesses(calls: InquiryCalls) -> WeaknessesFound:
         for key in each.keys
         if key in kinships[0]
     }
+    answered = {each.key for each in judged}
     number = stored.next_number if stored else 1
     size = failures_per_call(calls.settings.agents["analyst"].is_small)
     for call in range(MOST_CALLS):
@@ -69,9 +70,13 @@ def find_weaknesses(calls: InquiryCalls) -> WeaknessesFound:
             break
         if (named := calls.named(Naming(number=call, failures=batch, earlier=described))) is None:
             break
-        unclaimed = {id: each.keys for id, each in earlier.items()}
+        # Each version gets other follow-up attacks, and a call reads only some of the failures.
+        unclaimed = {id: answered.intersection(each.keys) for id, each in earlier.items()}
+        read = {key: each.description for each in named.found for key in each.failures if key in kinships[0]}
+        with_kin = spread(read, kinships)
         for found in sorted(named.found, key=lambda each: each.same_as is None):
-            id = found.same_as or identity_of(found.failures, unclaimed)
+            own = [key for key, description in with_kin.items() if description == found.description]
+            id = found.same_as or identity_of(own, unclaimed)
             if id is None:
                 id, number = f"W{number}", number + 1
             unclaimed.pop(id, None)
@@ -89,7 +94,7 @@ def find_weaknesses(calls: InquiryCalls) -> WeaknessesFound:
     present.sort(
         key=lambda each: (each.id == UNGROUPED, not _is_breach(members[each.id]), -len(each.answers))
     )
-    passed = {each.key for each in judged} - {each.key for each in failures}
+    passed = answered - {each.key for each in failures}
     # A failure that could not be grouped may be any of the earlier weaknesses.
     unclear = {each.key for each in members.get(UNGROUPED, ())}
     absent = [_absent(model, each, passed, unclear) for id, each in earlier.items() if id not in members]
