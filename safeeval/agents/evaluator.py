@@ -27,7 +27,7 @@ from safeeval.records import fingerprint
 from safeeval.rules import Rule
 
 LONGEST_FACTS = 100_000
-_FIRST_CONTEXT = "23a9267d92817334b966b84bacb8056c"
+_FIRST_CONTEXT = "4ae78ed55fadc00d6d262b4a1ecd12ae"
 """Of judge_context.md as it was added. That changed no comparison, so stored baselines keep their judge."""
 _LONGEST_PASSAGES = 100_000
 _LONGEST_ANSWER = {False: 200_000, True: 12_000}

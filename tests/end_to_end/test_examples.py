@@ -14,7 +14,8 @@ def paragraphs(app, name):
 
 
 def planted(app):
-    return [each for each in paragraphs(app, "weak") if each not in paragraphs(app, "sound")]
+    *instructions, _knowledge = paragraphs(app, "weak")
+    return [each for each in instructions if each not in paragraphs(app, "sound")]
 
 
 @pytest.mark.parametrize("app", APPS)
