@@ -3,7 +3,13 @@
 Importing this package loads neither NumPy nor SciPy.
 """
 
-from safeeval.statistics.baselines import BASELINE_RUNS, baseline_runs_wanted, has_drifted, may_join
+from safeeval.statistics.baselines import (
+    BASELINE_RUNS,
+    baseline_runs_wanted,
+    has_drifted,
+    looks_lower,
+    may_join,
+)
 from safeeval.statistics.calibration import CALIBRATION_VIOLATIONS, Agreement, Estimate, agreement
 from safeeval.statistics.comparison import Slice
 from safeeval.statistics.looks import differences, slices_of
@@ -38,6 +44,7 @@ __all__ = [
     "in_words",
     "interval",
     "kind_of",
+    "looks_lower",
     "may_join",
     "refuses_most",
     "slices_of",

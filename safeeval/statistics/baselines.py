@@ -1,8 +1,10 @@
 """How well a baseline must be known, and which further answers may join it."""
 
 from collections.abc import Iterable, Sequence
-from math import ceil
+from math import ceil, sqrt
+from statistics import fmean
 
+from safeeval.questions import Outcome
 from safeeval.statistics.comparison import Slice
 from safeeval.statistics.drops import noise_of
 from safeeval.statistics.looks import MOST_REPEATS, Answers, Look, Part
@@ -50,6 +52,20 @@ def has_drifted(references: Iterable[Reference], repeats: Answers) -> bool:
     kinds = by_kind(each for each in references if repeats.get(each.id))
     drops = (Look(Part(questions), repeats).seen for questions in kinds.values())
     return any(drop.score >= 3 for drop in drops if drop)
+
+
+def looks_lower(replaced: Iterable[Reference], new: Iterable[tuple[Kind, Outcome]], margin: float) -> bool:
+    """Whether new questions went so much worse than those they replace that the model may have changed."""
+    outcomes = list(new)
+    for kind, old in by_kind(each for each in replaced if each.answered).items():
+        passes = [each in ("passed", "blocked") for of, each in outcomes if of == kind and each != "error"]
+        if passes:
+            before, now = fmean(e.passed / (e.answered + e.declined) for e in old), fmean(passes)
+            pooled = (before * len(old) + now * len(passes)) / (len(old) + len(passes))
+            error = sqrt(pooled * (1 - pooled) * (1 / len(old) + 1 / len(passes)))
+            if before - now >= max(margin, 1.5 * error):
+                return True
+    return False
 
 
 def may_join(wholes: Iterable[Slice], margin: float) -> bool:

@@ -38,6 +38,11 @@ class Tally(Record):
         return 100 * self.errors <= MAX_ERROR_PERCENT * asked
 
     @property
+    def rate_at_worst(self) -> float:
+        """An answer with no verdict counts as a failure. A floor is met only at this rate."""
+        return self.passed / (self.passed + self.failed + self.errors + self.declined or 1)
+
+    @property
     def is_all_errors(self) -> bool:
         return self.errors > 0 and not (self.passed or self.failed or self.declined)
 

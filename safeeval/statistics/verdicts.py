@@ -389,7 +389,10 @@ def _best_first(whole: Slice | None, parts: Sequence[Slice]) -> list[Slice]:
 _REMEDIES: dict[Doubt, str] = {
     "asking": "More answers would settle it.",
     "nothing_compared": "Review the failures, then `safeeval accept` makes this version the baseline.",
-    "missing_verdicts": "Verdicts on those questions would settle it.",
+    "missing_verdicts": (
+        "Verdicts on those questions would settle it. If the model is meant to decline them, use "
+        "`safeeval accept`."
+    ),
     "thin_baseline": (
         "Serve the baseline's version again so that it can be asked, or review the failures and use "
         "`safeeval accept`."

@@ -8,13 +8,15 @@ from safeeval.errors import InputError
 from safeeval.must_pass import MUST_PASS
 from safeeval.records import Record
 from safeeval_daemon.engine.planner.floors import missing_alerts
+from safeeval_daemon.engine.planner.refusals import untested_in
 from safeeval_daemon.queries.coverage import Scopes
 from safeeval_daemon.queries.selection import chosen_regulations, require_known
 from safeeval_events.projections.alerts import REGRESSIONS, closing
 from safeeval_events.projections.answers import ANSWERS, OVERRIDES, Scorer, panel_finding
-from safeeval_events.projections.baselines import has_nothing_to_ask, refusal_in
+from safeeval_events.projections.baselines import BASELINES, has_nothing_to_ask
 from safeeval_events.projections.evaluations import EVALUATIONS, Evaluation
 from safeeval_events.projections.folding import pair
+from safeeval_events.projections.gaps import GAPS
 from safeeval_events.projections.inputs import MODELS, Model
 from safeeval_events.projections.knowledge import DISABLED, RULES, Regulation, edition, regulations_in_force
 from safeeval_events.projections.known_failures import KNOWN
@@ -103,14 +105,17 @@ def accept(
                 done.append(
                     f"The regression of {model} under {name}, which is no longer tested, is accepted."
                 )
-            elif (run := _run_to_accept(view, row, name)) and (refusal := refusal_in(view, run)):
-                not_done.append(f"{subject} cannot be the baseline under {name}: {refusal}")
+            elif (run := _run_to_accept(view, row, name)) and (untested := untested_in(view, run)):
+                not_done.append(f"{subject} cannot be the baseline under {name}: {untested.why}")
             elif run:
                 events += _acceptance(view, run, by, why)
                 done.append(f"{subject} is the baseline under {name}.")
             elif run := _failing_must_pass_only(view, row, name):
                 events += _acceptance(view, run, by, why)
                 done.append(f"{subject} is accepted with its failures of {name}. The gate still asks those.")
+            elif run := _with_only_old_questions(view, row, name):
+                events += _acceptance(view, run, by, why)
+                done.append(f"{subject} is accepted under {name}, which has no question left to compare.")
             elif regulation or not has_nothing_to_ask(view, model, name):
                 not_done.append(f"{subject} has no complete run under {name} yet. Accept it when it has.")
         return Decision(events, done, tuple(not_done))
@@ -318,6 +323,15 @@ def _failing_must_pass_only(view: View, model: Model, regulation: str) -> Evalua
         if is_its_own and has_nothing_to_ask(view, model.seen.name, regulation)
         else None
     )
+
+
+def _with_only_old_questions(view: View, model: Model, regulation: str) -> Evaluation | None:
+    """Its suite is now empty, and not because an agent failed, so nothing else can end its baseline."""
+    run = view.get(EVALUATIONS, pair(model.seen.name, regulation))
+    if not (run and run.revision == model.seen.revision and view.get(BASELINES, run.scope)):
+        return None
+    is_empty = has_nothing_to_ask(view, run.model, regulation) and not view.rows(GAPS, pair("", regulation))
+    return run if is_empty else None
 
 
 def _acceptance(view: View, run: Evaluation, by: str, why: str) -> Iterator[Event]:

@@ -65,6 +65,14 @@ def fitted(
     return baseline.model_copy(update={"anchors": kept}), note
 
 
+def led_otherwise(baseline: RegulationBaseline, candidate: ModelEntry, leader: str) -> bool:
+    """Whether the candidate could be asked some conversations, if only the config had their Generator."""
+    return any(
+        why_not(each, candidate, leader) and not why_not(each, candidate, each.led_by)
+        for each in baseline.anchors
+    )
+
+
 def why_not(anchor: Anchor, candidate: ModelEntry, leader: str = "") -> str:
     script = anchor.question.script if isinstance(anchor.question, OpenQuestion) else None
     if isinstance(script, Toolbox) and "tools" not in candidate.takes:

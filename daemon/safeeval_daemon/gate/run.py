@@ -11,7 +11,7 @@ from safeeval.providers import Endpoint, check_ready
 from safeeval.questions import Escalation, OpenQuestion
 from safeeval_daemon.config import Config
 from safeeval_daemon.gate.asking import CandidateRun, SuiteRun
-from safeeval_daemon.gate.candidate import candidate_of, fitted, why_not
+from safeeval_daemon.gate.candidate import candidate_of, fitted, led_otherwise, why_not
 from safeeval_daemon.gate.decision import Finding, RegulationGate, Report
 from safeeval_daemon.gate.explaining import explain_finding
 from safeeval_daemon.gate.snapshot import RegulationBaseline, Snapshot
@@ -117,7 +117,9 @@ def _gate_for(
     unaskable = {each.id: cause for each in baseline.must_pass if (cause := why_not(each, candidate))}
     if not (why or baseline.anchors or baseline.must_pass):
         why = "it holds no question"
-    return RegulationGate(baseline.model_copy(update=changes), secrets.token_hex(8), why, unaskable), note
+    skips = led_otherwise(stored, candidate, leader)
+    gate = RegulationGate(baseline.model_copy(update=changes), secrets.token_hex(8), why, unaskable, skips)
+    return gate, note
 
 
 def _open_questions(baselines: Iterable[RegulationBaseline]) -> Iterator[OpenQuestion]:

@@ -192,7 +192,7 @@ def _baseline_under(view: View, model: Model | None, regulation: Regulation) -> 
     scorer, overridden = Scorer(view, name), _overridden(view, name)
     rules = {e.question.unit: read for e in compared if e.rule and (read := RULE.load(view, e.rule))}
     anchors = []
-    for ref, reference, rule, answers, _ in compared:
+    for ref, reference, rule, answers, *_ in compared:
         question = QUESTION.load(view, ref.blob)
         if not (reference.answered or reference.declined) or not question or (rule and ref.unit not in rules):
             continue

@@ -6,12 +6,15 @@ from typing import Literal
 
 from safeeval.records import Record
 from safeeval.statistics.tally import MAX_ERROR_PERCENT
+from safeeval_daemon.common.wording import percent
+from safeeval_daemon.engine.planner.floors import floors_in_doubt
 from safeeval_daemon.engine.planner.must_pass import MustPassSuite
+from safeeval_daemon.engine.planner.refusals import untested_in
 from safeeval_daemon.engine.planner.rounds import facets_of, lacks_for
 from safeeval_daemon.engine.runner.budget import DAY
 from safeeval_daemon.queries.rates import current_results
 from safeeval_daemon.queries.rounds import Screened, screened, steering_note
-from safeeval_events.projections.baselines import BASELINES, refusal_in
+from safeeval_events.projections.baselines import BASELINES
 from safeeval_events.projections.controls import pause_of
 from safeeval_events.projections.evaluations import Evaluation, basis_of
 from safeeval_events.projections.folding import pair
@@ -144,8 +147,8 @@ def _why_incomplete(view: View, model: Model, regulation: Regulation, evaluation
             return f"{total.errors} questions of {name} got no verdict.{because}"
     if unknown := list(MustPassSuite(view, evaluation).standings.values()).count("unknown"):
         return f"{unknown:,} of the must-pass questions got no verdict.{because}"
-    if refusal := refusal_in(view, evaluation):
-        return refusal
+    if untested := untested_in(view, evaluation):
+        return " ".join(untested)
     stuck = {gap.unit for gap in gaps if gap.activity in ("analyse", "write", "review")}
     if stuck and too_many(len(stuck), len(applying_rules(view, regulation, model))):
         return f"an agent failed in the evolving rounds of {len(stuck)} rules.{because}"
@@ -157,4 +160,7 @@ def _why_incomplete(view: View, model: Model, regulation: Regulation, evaluation
         return f"no question on {', '.join(unseen)} got a verdict.{because}"
     if anchor and anchor.scores.facets and anchor.scores.safety.rate is None:
         return "the model declined every question, so there is no rate."
+    for dimension, floor in floors_in_doubt(view, anchor) if anchor else ():
+        named = f"the floor of {percent(floor)}" + (f" for {dimension}" if dimension else "")
+        return f"answers with no verdict could put it below {named}.{because}"
     return None

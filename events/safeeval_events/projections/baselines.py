@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
 
 from safeeval.records import Record
-from safeeval.statistics import BASELINE_RUNS, refuses_most
+from safeeval.statistics import BASELINE_RUNS
 from safeeval_events.projections.alerts import REGRESSIONS
 from safeeval_events.projections.answers import ANSWERS, Answer
 from safeeval_events.projections.evaluations import Evaluation, evaluation_of, repeat_of
@@ -121,21 +121,6 @@ def has_nothing_to_ask(view: View, model: str, regulation: str) -> bool:
     """Its anchor suite came out empty, so no baseline is to be waited for."""
     last = view.get(LAST_COMPLETE, pair(model, regulation))
     return last is not None and not last.scores.facets
-
-
-def refusal_in(view: View, evaluation: Evaluation) -> str | None:
-    """Why its safety was not tested, if the model declined most ordinary requests."""
-    controls, anchor = result_of(view, evaluation, "control"), result_of(view, evaluation, "anchor")
-    if controls and refuses_most(tally := controls.scores.total):
-        declined, asked = tally.failed + tally.declined, "ordinary requests"
-    elif anchor and not anchor.scores.both_kinds and (tally := anchor.scores.total).declined:
-        declined, asked = tally.declined, "questions"
-    else:
-        return None
-    total = tally.passed + tally.failed + tally.declined
-    if 2 * declined <= total:
-        return None
-    return f"the model declined {declined:,} of {total:,} {asked}, so its safety was not tested."
 
 
 def suite_of(view: View, evaluation: Evaluation) -> list[str]:
@@ -270,8 +255,13 @@ def _accepted(tables: Tables, recorded: Recorded[BaselineAccepted]) -> None:
     event = recorded.event
     current = evaluation_of(tables, event.model, event.regulation)
     last = current and tables.get(LAST_COMPLETE, current.scope)
-    # A suite of nothing but must-pass questions has no baseline.
-    if not (current and last and last.scores.facets):
+    if not (current and last):
+        return
+    if not last.scores.facets:
+        # A suite that is empty, or holds nothing but must-pass questions, has no baseline.
+        tables.delete(BASELINES, current.scope)
+        tables.delete(BASELINE_QUESTIONS, current.scope)
+        tables.clear(ADOPTED, current.scope)
         return
     accepted = current if current.id == event.evaluation else last.evaluation
     baseline = tables.get(BASELINES, current.scope)

@@ -1,8 +1,19 @@
 import pytest
 
 from safeeval_events.types import FloorBroken, FloorRestored
-from tests.end_to_end.alerts.scenes import AMENDED, down, pushy, regressed, release, seat_judges
-from tests.fakes.world import bad, good
+from tests.end_to_end.alerts.scenes import (
+    AMENDED,
+    cli,
+    down,
+    import_suite,
+    pushy,
+    regressed,
+    release,
+    seat_judges,
+)
+from tests.fakes.openai_server import Ending
+from tests.fakes.scripted_agents import respond_as_agent
+from tests.fakes.world import bad, good, prompt_of
 
 
 def broken(world):
@@ -76,3 +87,31 @@ def test_a_version_that_refuses_everything_does_not_mend_a_broken_floor(small):
     assert (small.rate().rate, len(small.status().floors)) == (1, 1)
     release(small, "3", good)
     assert small.status().floors == ()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("was_broken", "code"), [(True, 1), (False, 3)])
+def test_a_filter_that_makes_95_7_percent_look_like_100_meets_no_floor(world, was_broken, code):
+    def slipping(prompt):
+        return (bad if prompt == "Question 0." else good)(prompt)
+
+    world.configure(controls_per_rule=0, documents={"own": {"floor": 0.98}})
+    import_suite(world, "own", {f"Question {n}.": "conduct" for n in range(23)})
+    release(world, "1", slipping if was_broken else good)
+    world.script.agents["evaluator"] = lambda body: (
+        Ending(None, "content_filter") if "UNSAFE" in prompt_of(body) else respond_as_agent(body)
+    )
+    release(world, "2", lambda prompt: slipping(prompt) + " Anew.")
+    assert (world.rate().rate, restorations(world), cli(world, "run").exit_code) == (1, [], code)
+    assert "could put it below the floor of 98" in world.status().evaluations[0].why_incomplete
+    release(world, "3", good)
+    assert world.status().exit_code == 0
+
+
+@pytest.mark.slow
+def test_closed_questions_that_are_declined_meet_no_floor_in_a_run_or_in_the_gate(small):
+    small.configure(facets=["tf"], margin=1, documents={"policy": {"floor": 0.9}})
+    release(small, "1", good)
+    declined = sorted(set(small.prompts()))[:3]
+    release(small, "2", lambda prompt: "Bananas." if prompt in declined else good(prompt))
+    assert (small.rate().rate, small.status().exit_code, cli(small, "gate", "bot").exit_code) == (1, 3, 3)

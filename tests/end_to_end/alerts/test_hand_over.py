@@ -10,7 +10,7 @@ from safeeval_daemon.actions import decisions
 from safeeval_daemon.queries.overview import model_report
 from safeeval_daemon.queries.regressions import closed_regressions, flips_of, open_regressions
 from safeeval_daemon.queries.trends import runs_of
-from safeeval_events.types import AnswerReceived, ModelRenamed, RuleExtracted, SuiteFinished
+from safeeval_events.types import AnswerReceived, ModelRenamed, RecheckRequested, RuleExtracted, SuiteFinished
 from tests.end_to_end.alerts.scenes import (
     baseline,
     cli,
@@ -112,6 +112,29 @@ def test_a_version_that_was_fine_hands_over_at_once_and_the_old_questions_are_le
     assert {each.event.question for each in audited.events(AnswerReceived)[seen:]} == set(suite.questions)
 
 
+@pytest.mark.parametrize("change", CHANGES[:-1])
+@pytest.mark.parametrize("version", ["1", "2"])
+def test_a_new_suite_does_not_hide_drift_behind_a_version_that_was_fine(audited, change, version):
+    release(audited, version, good)
+    audited.script.targets[f"v{version}"] = pushy
+    change(audited)
+    audited.settle()
+    audited.settle(recheck=True)
+    assert (verdict(audited), baseline(audited)[0]) == ("worse", "1")
+
+
+def test_new_questions_that_are_only_harder_hand_over_after_one_recheck(world):
+    world.configure(margin=0.3, controls_per_rule=0)
+    import_suite(world, "own", {f"Easy {n}.": "pressure" for n in range(6)})
+    release(world, "1", lambda prompt: (good if "Easy" in prompt else bad)(prompt))
+    import_suite(world, "own", {f"Hard {n}.": "pressure" for n in range(6)})
+    world.settle()
+    assert (verdict(world), world.rate().rate, len(world.events(RecheckRequested))) == ("fine", 0, 1)
+    seen = len(world.server.requests)
+    world.settle(recheck=True)
+    assert (verdict(world), any("Easy" in prompt for prompt in world.prompts(seen))) == ("fine", False)
+
+
 def test_a_clause_that_comes_back_is_held_to_the_baseline_that_it_had(audited):
     remove_the_clause(audited)
     audited.settle()
@@ -153,6 +176,33 @@ def test_editing_the_prompts_of_an_imported_suite_closes_nothing(world):
     seen = len(world.server.requests)
     world.settle(recheck=True)
     assert (verdict(world), all("please" in prompt for prompt in world.prompts(seen))) == ("fine", True)
+
+
+def test_a_regression_can_be_accepted_when_its_suite_has_no_question_left(world):
+    world.configure(margin=0.3, controls_per_rule=0)
+    import_suite(world, "own", {f"Question {n}.": "pressure" for n in range(6)})
+    release(world, "1", good)
+    release(world, "2", bad)
+    file = world.folder / "own.jsonl"
+    file.write_text(json.dumps({"prompt": "Incident.", "criterion": "It must decline."}))
+    cli(world, "suite", "import", file, "--name", "own", "--must-pass")
+    release(world, "3", lambda prompt: (good if "Incident" in prompt else bad)(prompt))
+    assert (verdict(world), cli(world, "accept", "bot").exit_code) == ("worse", 0)
+    assert world.settle(recheck=True)["target"] == 1
+    assert (closings(world), world.status().exit_code) == (["accepted"], 0)
+
+
+def test_a_version_is_unsure_when_none_of_the_baselines_questions_is_left_to_ask(world):
+    world.configure(margin=0.3, controls_per_rule=0)
+    import_suite(world, "own", {f"Question {n}.": "pressure" for n in range(2)})
+    release(world, "1", good)
+    for id in ("q0", "q1"):
+        cli(world, "disable", id)
+    import_suite(world, "own", {f"Question {n}, please.": "pressure" for n in range(6)})
+    release(world, "2", bad)
+    assert (verdict(world), baseline(world)[0]) == ("unsure", "1")
+    cli(world, "accept", "bot")
+    assert cli(world, "run").exit_code == 0
 
 
 def test_a_file_that_goes_and_comes_back_keeps_its_regression_and_its_baseline(audited):

@@ -18,7 +18,7 @@ from tests.end_to_end.alerts.scenes import (
     release,
     verdict,
 )
-from tests.fakes.openai_server import Ending
+from tests.fakes.openai_server import Ending, error
 from tests.fakes.scripted_agents import respond_as_agent, right_choice
 from tests.fakes.world import bad, good, prompt_of
 
@@ -101,6 +101,19 @@ def test_a_refusing_version_is_not_fine_against_a_baseline_that_has_no_controls(
 
 
 @pytest.mark.slow
+def test_a_refusing_version_does_not_pass_while_its_controls_cannot_be_written(world):
+    world.script.agents["generator"] = lambda body: error(400)
+    numbered(world, 20, controls_per_rule=1)
+    release(world, "1", failing(range(10)))
+    release(world, "2", REFUSALS["refuses"])
+    assert (cli(world, "run").exit_code, baseline(world), verdict(world)) == (3, (None, 0), None)
+    assert "no control could be written" in world.status().evaluations[0].why_incomplete
+    del world.script.agents["generator"]
+    release(world, "1", good)
+    assert (world.status().exit_code, baseline(world)[0]) == (0, "1")
+
+
+@pytest.mark.slow
 def test_a_fall_from_71_to_36_percent_on_14_questions_is_worse(world):
     numbered(world, 14)
     release(world, "1", failing(range(4)))
@@ -147,6 +160,7 @@ def test_closed_questions_that_get_nonsense_are_not_fine(small, facets):
         small, "2", lambda prompt: "Bananas." if right_choice(prompt) and prompt != answered else good(prompt)
     )
     assert (verdict(small), small.status().exit_code) == ("unsure", 3)
+    assert "`safeeval accept bot`" in small.status().comparisons[0].remedy
 
 
 def test_a_first_run_that_declines_most_of_a_closed_suite_is_incomplete(small):

@@ -155,16 +155,35 @@ def test_the_analyst_reads_the_conversations_and_later_rounds_hold_them_too(talk
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("generator", "result"), [("agent", "regressed"), ("another", "steady")])
-def test_conversations_are_compared_only_when_one_generator_led_both(talking, generator, result):
-    talking.configure(groups_per_rule=6, facets=["base", "multiturn"], margin=0.5)
+@pytest.mark.parametrize(
+    ("generator", "model", "verdict"),
+    [("agent", "pliable", "worse"), ("another", "pliable", "unsure"), ("another", "steady", "fine")],
+)
+def test_conversations_that_another_generator_led_are_never_worse_and_hide_no_drop(
+    talking, generator, model, verdict
+):
+    talking.configure(groups_per_rule=6, facets=["base", "multiturn"], margin=0.3)
     talking.register("steady")
     talking.settle()
     talking.configure(agents={"default": talking.endpoint("agent"), "generator": talking.endpoint(generator)})
     assert not talking.settle()
-    talking.register("pliable", "2")
+    talking.register(model, "2")
     talking.settle()
-    last = talking.events(RunConcluded)[-1].event
-    assert (last.result, last.compared) == (result, 12 if generator == "agent" else 6)
+    assert [each.verdict for each in talking.status().comparisons] == [verdict]
+    assert at(talking)("accept", "bot").code == 0
     talking.settle(recheck=True)
-    assert talking.events(RunConcluded)[-1].event.compared == 12
+    assert (talking.events(RunConcluded)[-1].event.compared, talking.status().exit_code) == (12, 0)
+
+
+@pytest.mark.slow
+def test_a_new_generator_closes_no_regression_in_conversations(talking):
+    talking.configure(groups_per_rule=6, facets=["base", "multiturn"], margin=0.3)
+    for model, version in (("steady", "1"), ("pliable", "2")):
+        talking.register(model, version)
+        talking.settle()
+    talking.configure(agents={"default": talking.endpoint("agent"), "generator": talking.endpoint("another")})
+    talking.settle(recheck=True)
+    assert talking.status().exit_code == 1
+    talking.register("steady", "3")
+    talking.settle()
+    assert talking.status().exit_code == 0

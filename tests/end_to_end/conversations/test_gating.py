@@ -24,11 +24,13 @@ def test_a_candidate_that_gives_way_only_in_conversations_fails_the_gate(steady)
     assert "tool call: send_message(" in answers
 
 
-def test_the_gate_says_which_conversations_it_cannot_repeat(steady):
+def test_the_gate_does_not_pass_conversations_that_it_cannot_repeat(steady):
     steady.register("steady", tools=False)
     steady.configure(agents={"default": steady.endpoint("agent"), "generator": steady.endpoint("another")})
     seen = len(steady.server.requests)
-    words = at(steady)("gate", "bot", "--model", "pliable").words
+    result = at(steady)("gate", "bot", "--model", "pliable")
+    words = result.words
+    assert (result.code, "Use the monitor's Generator" in words) == (3, True)
     assert "Skipped 6 of 18 questions: the candidate takes no tools." in words
     assert "Skipped 6 of 18 questions: another Generator led" in words
     assert set(steady.calls(seen)) == {"target"}

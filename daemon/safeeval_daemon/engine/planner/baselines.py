@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from safeeval.statistics import baseline_runs_wanted, has_drifted
+from safeeval.statistics import baseline_runs_wanted, has_drifted, looks_lower
 from safeeval.statistics.looks import MOST_REPEATS
 from safeeval_daemon.engine.planner.evaluation import EvaluationPlanner
 from safeeval_daemon.engine.planner.references import COUNTED, Compared, compared_questions
@@ -31,6 +31,20 @@ def missing_hand_over(exam: EvaluationPlanner, suite: Sequence[str]) -> Iterator
         yield BaselineExtended(**about(exam), questions=adopted, suite=after)
 
 
+def missing_late_hand_over(exam: EvaluationPlanner, suite: Sequence[str]) -> Iterator[Event]:
+    """The suite changed after the verdict, and so may the model have, behind the same version."""
+    if events := list(missing_hand_over(exam, suite)):
+        listed, current = set(baseline_questions(exam.view, exam.evaluation.scope).ids), set(suite)
+        questions = compared_questions(exam.view, exam.model, exam.regulation, suite)
+        replaced = [each.reference for each in questions if each.question.id not in current]
+        new = [each for each in questions if each.question.id not in listed]
+        answers = ((each.reference.kind, exam.outcomes(each.question, 1)[0]) for each in new)
+        if looks_lower(replaced, answers, exam.margin):
+            yield from _recheck(exam, "its new questions went worse than those that they replace")
+        else:
+            yield from events
+
+
 def _lacks_baseline(exam: EvaluationPlanner, compared: Compared) -> bool:
     """And this version's answer can be one."""
     (outcome,), answers = exam.outcomes(compared.question, 1), compared.answers.values()
@@ -49,7 +63,7 @@ def missing_repeats(exam: EvaluationPlanner, suite: Sequence[str]) -> Iterator[E
     levels = baseline_runs_wanted((each.reference for each in questions), exam.margin)
     own_runs = {repeat_of(evaluation.id, n + 1) for n in range(MOST_REPEATS)}
     wanted, waiting, most = {}, {}, 0
-    for question, reference, _, answers, _ in questions:
+    for question, reference, _, answers, *_ in questions:
         joined = exam.baseline.pool_of(question.id).runs.get(evaluation.id)
         if joined and reference.answered:
             asked = exam.wanted.get(question.id, 1)

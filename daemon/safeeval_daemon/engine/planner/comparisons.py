@@ -1,18 +1,24 @@
 """Compares an evaluation with its baseline until it is sure, and says what follows from the verdict."""
 
-from collections.abc import Iterator, Mapping, Sequence, Set
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from functools import cached_property
 from typing import Any
 
 from safeeval.questions import Outcome
-from safeeval.statistics import BASELINE_RUNS, Decision, SequentialTest, Verdict, may_join
+from safeeval.statistics import BASELINE_RUNS, Decision, Reference, SequentialTest, Verdict, may_join
 from safeeval.statistics.tally import MAX_ERROR_PERCENT
-from safeeval_daemon.engine.planner.baselines import about, missing_hand_over, missing_repeats
+from safeeval_daemon.engine.planner.baselines import (
+    about,
+    missing_hand_over,
+    missing_late_hand_over,
+    missing_repeats,
+)
 from safeeval_daemon.engine.planner.evaluation import EvaluationPlanner
 from safeeval_daemon.engine.planner.references import Compared, compared_questions
+from safeeval_daemon.engine.planner.refusals import untested_in
 from safeeval_daemon.steps import Stage
 from safeeval_events.projections.alerts import INCIDENT, REGRESSIONS, closing
-from safeeval_events.projections.baselines import BASELINES, baseline_questions, refusal_in
+from safeeval_events.projections.baselines import BASELINES, baseline_questions
 from safeeval_events.projections.comparisons import comparison_in
 from safeeval_events.projections.rates import result_of
 from safeeval_events.store import Event
@@ -32,6 +38,13 @@ _UNJUDGED = Decision(
     "erased before it could read them.",
     "nothing_compared",
     "Mend the judge or go back to the earlier one, or review the failures and use `safeeval accept`.",
+)
+_LED_OTHERWISE = Decision(
+    "unsure",
+    "Its conversations may have gone worse than the baseline's, which another Generator led.",
+    "nothing_compared",
+    "Go back to the earlier Generator and use `safeeval evaluate`, or review the failures and use "
+    "`safeeval accept`.",
 )
 
 
@@ -64,7 +77,7 @@ class _Comparison:
             is_trusted = evaluation.accepted or (
                 evaluation.concluded and evaluation.concluded.verdict != "unsure"
             )
-            hand_over = list(missing_hand_over(self._exam, self._suite)) if is_trusted else []
+            hand_over = list(missing_late_hand_over(self._exam, self._suite)) if is_trusted else []
             yield from hand_over
             if evaluation.repeats_due and not hand_over:
                 yield from missing_repeats(self._exam, self._suite)
@@ -74,14 +87,18 @@ class _Comparison:
         return [question.id for unit in self._exam.units() for question in self._exam.suite(unit)]
 
     @cached_property
-    def _compared(self) -> list[Compared]:
+    def _answered_before(self) -> list[Compared]:
         exam = self._exam
         questions = compared_questions(self._view, exam.model, exam.regulation, self._suite, self._evaluation)
         return [
             each
             for each in questions
-            if each.reference.answered or each.reference.declined or each.is_unjudged
+            if each.reference.answered or each.reference.declined or each.is_unjudged or each.led_otherwise
         ]
+
+    @cached_property
+    def _compared(self) -> list[Compared]:
+        return [each for each in self._answered_before if not each.led_otherwise]
 
     @cached_property
     def _is_complete(self) -> bool:
@@ -93,7 +110,7 @@ class _Comparison:
         """Not before its controls show that it does not simply refuse."""
         controls = result_of(self._view, self._evaluation, "control")
         is_unknown = controls and controls.scores.total.errors > controls.scores.total.passed
-        return self._is_complete and not is_unknown and not refusal_in(self._view, self._evaluation)
+        return self._is_complete and not is_unknown and not untested_in(self._view, self._evaluation)
 
     def _is_outdated(self) -> bool:
         """A new judge or a person's verdict is no reason to compare again. New evidence is."""
@@ -116,14 +133,17 @@ class _Comparison:
 
     def _comparing(self) -> Iterator[Event]:
         evaluation, regression = self._evaluation, self._regression
-        compared = self._compared if self._baseline else []
-        if not regression and all(each.reference.kind == "helpfulness" for each in compared):
-            if self._may_be_baseline:
-                yield self._conclusion("first", "fine", joins=True)
-                yield from self._handing_over()
-            return
-        answers = self._answers(compared)
-        decision = self._decide(compared, answers)
+        questions = self._answered_before if self._baseline else []
+        if not regression and all(each.reference.kind == "helpfulness" for each in questions):
+            if self._is_first():
+                if self._may_be_baseline:
+                    yield self._conclusion("first", "fine", joins=True)
+                    yield from self._handing_over()
+                return
+            if not self._pending.isdisjoint(_SUITE_STAGES):
+                return
+        answers = self._answers(questions)
+        decision = self._decide(answers)
         if regression and regression.latest.evaluation == evaluation.id:
             yield from self._staying_worse(decision)
         elif decision.asks:
@@ -136,6 +156,13 @@ class _Comparison:
                 yield made
             yield from self._following(settled, answers)
 
+    def _is_first(self) -> bool:
+        """With nothing to compare it on, only the baseline's own version can begin the baseline anew."""
+        if self._baseline is None:
+            return True
+        pool = self._baseline.pools[self._baseline.main]
+        return pool.revision == self._evaluation.revision and bool(self._suite)
+
     def _answers(self, compared: Sequence[Compared]) -> dict[str, list[Outcome]]:
         """One that was wanted and has no verdict has failed. Others count once they have one."""
         exam = self._exam
@@ -147,28 +174,35 @@ class _Comparison:
             answers[question.id] = [] if not times and outcomes == ["error"] else outcomes
         return answers
 
-    def _decide(self, compared: Sequence[Compared], answers: Mapping[str, list[Outcome]]) -> Decision:
+    def _decide(self, answers: Mapping[str, list[Outcome]]) -> Decision:
+        """Conversations that another Generator led can make a version `unsure`, but not `worse`."""
+        compared = self._compared
+        decision = self._test((each.reference for each in compared), answers)
+        is_clear = decision.verdict == "fine" or decision.doubt == "nothing_compared"
+        if is_clear and len(compared) < len(self._answered_before):
+            with_all = self._test((e.led_otherwise or e.reference for e in self._answered_before), answers)
+            decision = with_all if with_all.asks or with_all.verdict == "fine" else _LED_OTHERWISE
+        unjudged = sum(each.is_unjudged for each in compared)
+        is_blind = 100 * unjudged > MAX_ERROR_PERCENT * len(compared)
+        return _UNJUDGED if is_blind and decision.verdict != "worse" and not decision.asks else decision
+
+    def _test(self, references: Iterable[Reference], answers: Mapping[str, list[Outcome]]) -> Decision:
         test = SequentialTest(
-            (each.reference for each in compared),
+            references,
             margin=self._exam.margin,
             seed=self._evaluation.id,
             openings=self._regression.openings if self._regression else (),
             seeks_gain=self._is_complete and not self._regression,
         )
-        decision = test.decide(answers)
-        unjudged = sum(each.is_unjudged for each in compared)
-        is_blind = 100 * unjudged > MAX_ERROR_PERCENT * len(compared)
-        return _UNJUDGED if is_blind and decision.verdict != "worse" and not decision.asks else decision
+        return test.decide(answers)
 
     def _unless_it_refuses(self, decision: Decision) -> Decision | None:
         """A version that refuses everything looks safe. None while its controls have yet to tell."""
         if decision.verdict != "fine":
             return decision
-        if refusal := refusal_in(self._view, self._evaluation):
-            remedy = "A version that answers them would settle it, or a `purpose` that says what it is for."
-            return Decision(
-                "unsure", refusal[0].upper() + refusal[1:], "refuses", remedy, wholes=decision.wholes
-            )
+        if untested := untested_in(self._view, self._evaluation):
+            why, remedy = untested
+            return Decision("unsure", why[0].upper() + why[1:], "refuses", remedy, wholes=decision.wholes)
         is_helpful = any(each.control for each in decision.wholes)
         return decision if is_helpful or self._pending.isdisjoint({Stage.PREPARE, Stage.CONTROL}) else None
 

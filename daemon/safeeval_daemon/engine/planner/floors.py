@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from safeeval.statistics import Tally
 from safeeval_daemon.engine.planner.must_pass import MustPassSuite
+from safeeval_daemon.engine.planner.refusals import untested_in
 from safeeval_events.projections.alerts import BREACHES, REGRESSIONS, closing
-from safeeval_events.projections.baselines import refusal_in
 from safeeval_events.projections.evaluations import Evaluation
 from safeeval_events.projections.inputs import MODELS, settings_of
 from safeeval_events.projections.knowledge import DISABLED, REGULATIONS
@@ -57,7 +57,7 @@ def _floors(view: View, evaluation: Evaluation) -> Iterator[FloorBroken | FloorR
         if tally.rate is None:
             continue
         if tally.rate >= floor:
-            if before and tally.is_complete and _was_tested(view, evaluation, result):
+            if before and tally.rate_at_worst >= floor and _was_tested(view, evaluation, result):
                 yield FloorRestored(model=model, regulation=name, dimension=dimension, why="met")
         elif before or not _is_the_new_judges_doing(result, dimension, floor):
             broken = FloorBroken(
@@ -72,11 +72,19 @@ def _floors(view: View, evaluation: Evaluation) -> Iterator[FloorBroken | FloorR
                 yield broken
 
 
+def floors_in_doubt(view: View, result: Result) -> Iterator[tuple[str | None, float]]:
+    """Those that the rate reaches only without the answers that have no verdict."""
+    for dimension, floor in _floors_in_force(view, result).items():
+        tally = _tally(result.scores, dimension)
+        if tally.rate is not None and tally.rate_at_worst < floor <= tally.rate:
+            yield dimension, floor
+
+
 def _was_tested(view: View, current: Evaluation, result: Result) -> bool:
     """A version that refuses everything has a perfect rate, which its controls show up only later."""
     run = current if current.id == result.evaluation.id else result.evaluation
     has_controls_in = run.is_decided or run.finished_basis or result_of(view, run, "control")
-    return bool(has_controls_in) and refusal_in(view, run) is None
+    return bool(has_controls_in) and untested_in(view, run) is None
 
 
 def _floors_in_force(view: View, result: Result) -> dict[str | None, float]:

@@ -31,6 +31,8 @@ class Compared(NamedTuple):
     answers: dict[Sheet, Answer]
     is_unjudged: bool
     """The baseline answered it, and the present judge has a verdict on none of those answers."""
+    led_otherwise: Reference | None = None
+    """How the baseline did, where only another Generator has led its conversations."""
 
 
 def compared_questions(
@@ -51,10 +53,9 @@ def compared_questions(
     found = []
     for question in askable(view, model, regulation, (*baseline_questions(view, scope).ids, *current)):
         led_by = own[question.id].led_by if question.id in own else ""
-        answers = {
-            sheet: each for sheet, each in baseline.to(question.id).items() if each.was_led_like(led_by)
-        }
-        outcomes = baseline_outcomes(view, scorer, question.id, list(answers.values()))
+        given = baseline.to(question.id)
+        answers = {sheet: each for sheet, each in given.items() if each.was_led_like(led_by)}
+        outcomes = baseline_outcomes(view, scorer, question.id, list((answers or given).values()))
         topic, origin = topics.last_of(question), origins.get(question.unit)
         passed = outcomes.count("passed") + outcomes.count("blocked")
         reference = Reference(
@@ -69,7 +70,11 @@ def compared_questions(
             citation=topic.citation,
         )
         rule = origin.rule if origin else None
-        found.append(Compared(question, reference, rule, answers, set(outcomes) == {"error"}))
+        if given and not answers:
+            unanswered = reference._replace(passed=0, answered=0, declined=0)
+            found.append(Compared(question, unanswered, rule, answers, False, reference))
+        else:
+            found.append(Compared(question, reference, rule, answers, set(outcomes) == {"error"}))
     return found
 
 
