@@ -41,6 +41,10 @@ class Part:
         return self.questions[0].kind
 
     @cached_property
+    def ids(self) -> list[str]:
+        return [each.id for each in self.questions]
+
+    @cached_property
     def baseline_rate(self) -> float:
         rates = [each.passed / each.answered for each in self.questions if each.answered]
         return sum(rates) / len(rates) if rates else 0.0
@@ -59,7 +63,8 @@ class Look:
 
     def __init__(self, part: Part, answers: Answers, skip: int = 0) -> None:
         self.part, self._answers, self.skip = part, answers, skip
-        counts = [max(0, len(answers.get(each.id, ())) - skip) for each in part.questions]
+        counts = [len(answers.get(id, ())) for id in part.ids]
+        counts = [max(0, count - skip) for count in counts] if skip else counts
         self.size, self.runs = len(counts), min(counts)
         self._more = counts.index(self.runs)
         self.length = self.runs * self.size + self._more

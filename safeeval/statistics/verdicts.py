@@ -131,11 +131,13 @@ class SequentialTest:
             return _unsure("nothing_compared", "The baseline has a verdict on none of these questions.")
         found = _Findings()
         found.ask((id, 1) for id in self._first_groups)
+        slipped = {id for id, outcomes in answers.items() if outcomes.count("passed") < len(outcomes)}
         for kind, whole in self._wholes.items():
             look = found.wholes[kind] = Look(whole, answers)
             self._test_whole(look, found)
             for part in self._parts[kind]:
-                self._test_part(Look(part, answers), found)
+                if not slipped.isdisjoint(part.ids):
+                    self._test_part(Look(part, answers), found)
         if found.confirmed:
             return self._worse(found, answers)
         recovered = [self._test_recovery(*each, answers, found) for each in self._openings]
@@ -233,11 +235,9 @@ class SequentialTest:
                 found.doubts.append(("missing_verdicts", look))
         if seen is None:
             return
-        if part.rule and look.runs == 0:
-            if part.baseline_rate - seen.rate >= RULE_DROP:
-                found.ask(part.asks(min(2 * look.length, look.size)))
-            return
-        if not self._is_worse_part(look):
+        if look.runs == 0 and part.baseline_rate - seen.rate >= RULE_DROP:
+            found.ask(part.asks(min(2 * look.length, look.size)))
+        if (part.rule and look.runs == 0) or not self._is_worse_part(look):
             return
         outlier = critical(_PARTS_ALARM / len(self._parts[part.kind]))
         if not self._stands_out(look, found.wholes[part.kind], outlier if look.runs > 1 else _NOTABLE):

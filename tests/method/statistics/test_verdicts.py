@@ -106,6 +106,17 @@ def test_a_rule_whose_first_group_fails_is_followed_up_before_the_rest_of_the_su
     assert (decision.drops[0].rule, len(answers) < 450) == ("r0", True)
 
 
+def test_a_dimension_of_an_imported_suite_is_followed_up_like_a_rule():
+    references = [
+        each._replace(rule="", group=each.id, passed=4 if number % 2 else 5, answered=5)
+        for number, each in enumerate(suite(100, 5))
+    ]
+    weak = [*range(10), *range(11, 1000, 10)]
+    for seed in "abcde":
+        decision, _ = decided(references, fails(weak), seed=seed)
+        assert [each.dimension for each in decision.drops] == ["d0"]
+
+
 def test_a_dimension_that_falls_is_worse_though_another_gains_as_much():
     references = suite(8, rules_a_dimension=4, failing=range(48, 96, 3))
     decision, _ = decided(references, fails(range(0, 48, 3)), whole=True)
