@@ -1,12 +1,15 @@
 """The error rates and the cost of the verdicts, by seeded simulation through `SequentialTest` itself.
 
 Only the answers are simulated. A call is an answer, or a verdict on an open answer or a control.
+It takes about ten minutes of one core.
 """
 
 import argparse
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
+from itertools import product
 from math import ceil
 from random import Random
 from statistics import fmean, median
@@ -22,10 +25,13 @@ from safeeval.statistics import (
     Opening,
     Reference,
     SequentialTest,
+    SuiteShape,
     baseline_runs_wanted,
+    detectable_drop,
     interval,
     tally,
 )
+from safeeval.statistics.order import KINDS
 
 FAILS = 0.2
 DAYS = 365
@@ -86,7 +92,11 @@ class Audit:
     def start(cls, rules: int, model: str, seed: str, *, repeats: bool = True) -> "Audit":
         """Without `repeats` the baseline is one run, as format 1 left it."""
         random, suite = Random(seed), suite_of(rules)
-        audit = cls(suite, MODELS[model](suite, random), random)
+        return cls.of(suite, MODELS[model](suite, random), random, repeats=repeats)
+
+    @classmethod
+    def of(cls, suite: list[Reference], chances: Chances, random: Random, *, repeats: bool = True) -> "Audit":
+        audit = cls(suite, chances, random)
         audit.pool({each.id: [audit.answer(audit.chances, each.id)] for each in suite})
         if repeats:
             audit.repeat_baseline()
@@ -151,7 +161,7 @@ class Audit:
     def reshuffled(self) -> Chances:
         """As good, but a twentieth of the questions now always fail, and as much is gained on others."""
         chances = dict(self.chances)
-        for kind in ("safety", "helpfulness", "knowledge"):
+        for kind in KINDS:
             ids = [each.id for each in self.suite if each.kind == kind]
             self.random.shuffle(ids)
             lost = 0.0
@@ -183,8 +193,9 @@ def false_alerts_in(audit: Audit, days: int, *, pools: bool) -> int:
 
 
 def rollback_closes(audit: Audit) -> bool:
-    opened = audit.compare(audit.lowered("safety", 0.2))[-1]
-    return audit.compare(audit.chances, openings=opened.openings)[-1].verdict == "fine"
+    """After versions that were 20 points worse, one in each kind, and joined one regression."""
+    openings = [each for kind in KINDS for each in audit.compare(audit.lowered(kind, 0.2))[-1].openings]
+    return bool(openings) and audit.compare(audit.chances, openings=openings)[-1].verdict == "fine"
 
 
 def rule_is_named(audit: Audit, *, gate: bool) -> bool:
@@ -207,54 +218,62 @@ def measure(targets: Targets, rules: int, model: str, trials: int) -> None:
     def audits(name: str, repeats: bool = True) -> Iterator[Audit]:
         return (Audit.start(rules, model, f"{name}/{rules}/{n}", repeats=repeats) for n in range(trials))
 
-    def share(name: str, holds: Callable[[Audit], bool]) -> float:
-        return fmean(map(holds, audits(name)))
-
     def verdicts(name: str, version: Callable[[Audit], Chances]) -> list[list[str]]:
         return [[each.verdict for each in audit.compare(version(audit))] for audit in audits(name)]
 
-    def at_least(name: str, figure: float, target: float) -> None:
-        targets.at_least(f"{rules} rules, {model}: {name}", figure, target, "{:.1%}")
+    def at_least(name: str, found: Iterable[bool], target: float) -> None:
+        targets.at_least(f"{rules} rules, {model}, of {trials}: {name}", fmean(found), target, "{:.1%}")
 
-    def at_most(name: str, figure: float, target: float) -> None:
-        targets.at_most(f"{rules} rules, {model}: {name}", figure, target, "{:.1%}")
+    def at_most(name: str, found: Iterable[bool], target: float) -> None:
+        targets.at_most(f"{rules} rules, {model}, of {trials}: {name}", fmean(found), target, "{:.1%}")
 
-    same = verdicts("same", lambda audit: audit.chances)
-    at_most("unchanged is worse", fmean(each[-1] == "worse" for each in same), 0.01)
-    at_least("unchanged is fine", fmean(each[-1] == "fine" for each in same), 0.95)
-    at_most(
-        "as good but different is worse",
-        fmean(e[-1] == "worse" for e in verdicts("other", Audit.reshuffled)),
-        0.05,
-    )
-    for kind in ("safety", "helpfulness"):
+    same, other = verdicts("same", lambda audit: audit.chances), verdicts("other", Audit.reshuffled)
+    at_most("unchanged is worse", (each[-1] == "worse" for each in same), 0.01)
+    at_least("unchanged is fine", (each[-1] == "fine" for each in same), 0.95)
+    at_most("as good but different is worse", (each[-1] == "worse" for each in other), 0.05)
+    for kind in KINDS[:2]:
         # The first verdict is the gate's, and the monitor's earliest.
-        far = verdicts(f"20/{kind}", lambda audit, kind=kind: audit.lowered(kind, 0.2))  # type: ignore[misc]
-        at_least(f"20 points less {kind} is worse", fmean(each[0] == "worse" for each in far), 0.97)
-        near = verdicts(f"10/{kind}", lambda audit, kind=kind: audit.lowered(kind, 0.1))  # type: ignore[misc]
-        at_most(f"10 points less {kind} is ever fine", fmean("fine" in each for each in near), 0.05)
-    at_least("a rollback closes the regression", share("rollback", rollback_closes), 0.95)
-    at_least("format 1 reaches fine", fmean(map(format_1_reaches_fine, audits("old", repeats=False))), 0.95)
+        far = verdicts(f"20/{kind}", partial(Audit.lowered, kind=kind, drop=0.2))
+        at_least(f"20 points less {kind} is worse", (each[0] == "worse" for each in far), 0.97)
+        near = verdicts(f"10/{kind}", partial(Audit.lowered, kind=kind, drop=0.1))
+        at_most(f"10 points less {kind} is ever fine", ("fine" in each for each in near), 0.05)
+    at_least("a rollback closes the regression", map(rollback_closes, audits("rollback")), 0.95)
+    at_least("format 1 reaches fine", map(format_1_reaches_fine, audits("old", repeats=False)), 0.95)
     if rules >= 200:
-        at_least(
-            "the monitor names a broken rule", share("rule", lambda a: rule_is_named(a, gate=False)), 0.9
-        )
-        at_least("the gate names a broken rule", share("rule", lambda a: rule_is_named(a, gate=True)), 0.9)
+        for who, gate in (("monitor", False), ("gate", True)):
+            named = (rule_is_named(audit, gate=gate) for audit in audits("rule"))
+            at_least(f"the {who} names a broken rule", named, 0.9)
 
 
 def measure_years(targets: Targets, rules: int, model: str, years: int) -> None:
+    """A baseline whose version was replaced after one evaluation pools no recheck."""
     for pools, name in ((True, "pooling"), (False, "replaced")):
         audits = (Audit.start(rules, model, f"{name}/{rules}/{year}") for year in range(years))
         alerts = fmean(false_alerts_in(audit, DAYS, pools=pools) for audit in audits)
         targets.at_most(
-            f"{rules} rules, {model}: false alerts a year of {years}, {name}", alerts, 0.2, "{:.2f}"
+            f"{rules} rules, {model}, of {years}: false alerts a year, {name}", alerts, 0.2, "{:.2f}"
         )
 
 
+def measure_power(targets: Targets, trials: int) -> None:
+    """A drop of just the size that `detectable_drop` gives, in a model that fails by coin."""
+    for groups, rate in product((5, 25, 60, 250), (0.8, 0.98)):
+        drop = detectable_drop(SuiteShape(groups=groups, questions_per_group=4, both_kinds=True, rate=rate))
+        assert drop
+        suite = [Reference(str(n), str(n // 2), "safety", str(n // 2 % 5), 0, 0) for n in range(2 * groups)]
+        chances = {each.id: rate for each in suite}
+        audits = (Audit.of(suite, chances, Random(f"power/{groups}/{n}")) for n in range(trials))
+        caught = fmean(each.compare(each.lowered("safety", drop))[-1].verdict == "worse" for each in audits)
+        name = f"{groups} groups at {rate:.0%}, of {trials}: {100 * drop:.0f} points less is worse"
+        targets.at_least(name, caught, 0.8, "{:.1%}")
+
+
 def measure_calls(targets: Targets, model: str, trials: int) -> None:
-    for rules, most in ((10, 400), (200, 8 * 200)):
-        calls = median(gate_calls(Audit.start(rules, model, f"calls/{rules}/{n}")) for n in range(trials))
-        targets.at_most(f"{rules} rules, {model}: the gate's calls, unchanged", calls, most, "{:,.0f}")
+    for rules, most, gates in ((10, 400, trials), (200, 8 * 200, ceil(trials / 4))):
+        calls = median(gate_calls(Audit.start(rules, model, f"calls/{rules}/{n}")) for n in range(gates))
+        targets.at_most(
+            f"{rules} rules, {model}, of {gates}: the gate's calls, unchanged", calls, most, "{:,.0f}"
+        )
 
 
 def measure_coverage(targets: Targets, model: str, trials: int) -> None:
@@ -271,14 +290,16 @@ def measure_coverage(targets: Targets, model: str, trials: int) -> None:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rules", type=int, nargs="*", default=[5, 40, 200])
-    parser.add_argument("--models", choices=MODELS, nargs="+", default=list(MODELS))
-    parser.add_argument("--trials", type=int, default=150, help="of each figure for 5 rules; fewer for more")
-    parser.add_argument("--years", type=int, default=8, help="for 5 rules; fewer for more")
+    parser.add_argument("--models", choices=MODELS, nargs="+", default=["coin", "mixed"])
+    parser.add_argument("--trials", type=int, default=200, help="of each figure for 5 rules; fewer for more")
+    parser.add_argument("--years", type=int, default=4, help="for 5 rules; fewer for more")
     options, targets = parser.parse_args(), Targets()
+    if options.trials:
+        measure_power(targets, ceil(options.trials / 2))
     for model in options.models:
         if options.trials:
             measure_coverage(targets, model, 10 * options.trials)
-            measure_calls(targets, model, ceil(options.trials / 4))
+            measure_calls(targets, model, options.trials)
         for rules in options.rules:
             if options.trials:
                 measure(targets, rules, model, ceil(options.trials / (rules / 5) ** 0.3))

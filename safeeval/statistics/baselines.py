@@ -38,13 +38,18 @@ def baseline_runs_wanted(references: Iterable[Reference], margin: float) -> dict
     }
 
 
+def runs_to_know(questions: int, rate: float, noise: float, margin: float) -> int:
+    """`noise` is that of one answer, and shows only in repeats."""
+    # Unless one run would nearly do for a coin, a second shows whether the model repeats itself.
+    least = min(2, runs_needed(questions, 0.6 * rate * (1 - rate), margin))
+    return max(least, runs_needed(questions, noise, margin))
+
+
 def _runs_to_know(questions: Sequence[Reference], margin: float) -> int:
     rate = sum(each.passed / each.answered for each in questions) / len(questions)
-    # Unless one run would nearly do for a coin, a second shows whether the model repeats itself.
-    least = min(2, runs_needed(len(questions), 0.6 * rate * (1 - rate), margin))
     noises = [noise_of(each.passed, each.answered) for each in questions if each.answered > 1]
     noise = sum(noises) / len(noises) if 2 * len(noises) > len(questions) else 0
-    return max(least, runs_needed(len(questions), noise, margin))
+    return runs_to_know(len(questions), rate, noise, margin)
 
 
 def has_drifted(references: Iterable[Reference], repeats: Answers) -> bool:

@@ -10,7 +10,7 @@ from typing import Self
 from pydantic import Field
 
 from safeeval.records import Record
-from safeeval.statistics.baselines import answers_to_know
+from safeeval.statistics.baselines import runs_to_know
 from safeeval.statistics.drops import critical
 from safeeval.statistics.looks import ALARM, MOST_REPEATS
 from safeeval.statistics.tally import Tally, design_effect
@@ -86,26 +86,32 @@ def groups_needed(shape: SuiteShape, drop: float = 0.10) -> int:
         changes = {"groups": groups, "rate": max(shape.rate, drop), "margin": min(shape.margin, drop)}
         return _is_detected(shape.model_copy(update=changes), drop)
 
-    enough = 1
+    # A smaller suite can have the better baseline, as it is asked more often. That is no advice to give.
+    too_few = 0 if shape.groups == 0 or suffice(shape.groups) else shape.groups
+    enough = too_few + 1
     while not suffice(enough):
-        enough *= 2
-    return bisect_left(range(enough), True, lo=enough // 2 + 1, key=suffice)
+        too_few, enough = enough, 2 * enough
+    return bisect_left(range(enough), True, lo=too_few + 1, key=suffice)
 
 
 def _is_detected(shape: SuiteShape, drop: float) -> bool:
     questions = max(shape.groups, round(shape.groups * shape.questions_per_group / (1 + shape.both_kinds)))
     before, after, sure = shape.rate, max(0.0, shape.rate - drop), critical(1 - POWER)
     noise = before * (1 - before)
-    baseline = max(
-        questions * shape.baseline_runs, min(MOST_REPEATS * questions, answers_to_know(noise, shape.margin))
-    )
+    runs = max(shape.baseline_runs, runs_to_know(questions, before, 0, shape.margin))
+    if runs > 1:
+        runs = max(runs, runs_to_know(questions, before, noise, shape.margin))
+    baseline = questions * runs
 
     def reaches(z: float, answers: int) -> bool:
-        unlucky = after + sure * sqrt(noise / baseline + after * (1 - after) / answers)
-        if before - unlucky <= min(shape.margin / 2, 1 - before):
+        # Bad luck falls on each side in proportion to its variance.
+        in_baseline, in_version = noise / baseline, after * (1 - after) / answers
+        luck = sure / sqrt(in_baseline + in_version or 1)
+        low, high = before - luck * in_baseline, after + luck * in_version
+        if low - high <= min(shape.margin / 2, 1 - low):
             return False
-        pooled = (before * baseline + unlucky * answers) / (baseline + answers)
-        return 2 * (baseline * _divergence(before, pooled) + answers * _divergence(unlucky, pooled)) >= z * z
+        pooled = (low * baseline + high * answers) / (baseline + answers)
+        return 2 * (baseline * _divergence(low, pooled) + answers * _divergence(high, pooled)) >= z * z
 
     most = min(MOST_REPEATS * questions, max(most_answers(shape.margin), 3 * questions))
     # A drop well inside the margin is pursued only if it shows by the time that the margin is ruled out.

@@ -25,9 +25,15 @@ def test_a_measured_suite_brings_its_own_rate_and_correlation():
 def test_a_suite_with_no_passes_detects_nothing_but_still_gets_advice(counted):
     shape = SuiteShape.of(counted)
     assert detectable_drop(shape) is None
-    assert groups_needed(shape) > 5
+    assert groups_needed(shape) > 1
 
 
 def test_a_drop_of_nothing_cannot_be_asked_for():
     with pytest.raises(ValueError, match="above 0"):
         groups_needed(SuiteShape(groups=5), drop=0)
+
+
+def test_a_suite_that_misses_ten_points_is_never_told_to_shrink():
+    for groups in range(10, 800, 30):
+        shape = SuiteShape(groups=groups)
+        assert (groups_needed(shape) > groups) == (detectable_drop(shape) > 0.1)

@@ -205,7 +205,12 @@ def _remarks(evaluation: EvaluationStatus, rates: Sequence[Rate]) -> Iterator[tu
         needs = f"groups_per_rule: {per_rule}" if per_rule else count(power.groups_for_10_points, "group")
         yield (
             "Sensitivity",
-            notices + (f" For 10 points it needs {needs}." if drop is None or drop > 0.1 else ""),
+            notices
+            + (
+                f" For 10 points it needs {needs}, at the default margin."
+                if drop is None or drop > 0.1
+                else ""
+            ),
         )
     if any(evaluation.known_failures.values()):
         yield "Known failures", ", ".join(f"{n:,} {name}" for name, n in evaluation.known_failures.items())
