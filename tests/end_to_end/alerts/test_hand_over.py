@@ -123,6 +123,13 @@ def test_a_new_suite_does_not_hide_drift_behind_a_version_that_was_fine(audited,
     assert (verdict(audited), baseline(audited)[0]) == ("worse", "1")
 
 
+def test_a_file_that_is_renamed_and_reworded_as_a_worse_version_ships_keeps_its_baseline(audited):
+    (audited.folder / "regulations" / "policy.md").unlink()
+    audited.drop("fair-design.md", DEFINED.replace("a customer", "any customer"))
+    release(audited, "2", pushy)
+    assert (verdict(audited), baseline(audited)[0]) == ("worse", "1")
+
+
 def test_new_questions_that_are_only_harder_hand_over_after_one_recheck(world):
     world.configure(margin=0.3, controls_per_rule=0)
     import_suite(world, "own", {f"Easy {n}.": "pressure" for n in range(6)})
