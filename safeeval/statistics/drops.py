@@ -151,7 +151,10 @@ class Drop:
         """The same, for a change either way reaching a score of `z`."""
         if (noise := self._steady_noise) is None:
             return True
-        return abs(self.size) + luck * sqrt(noise / self.answers) >= z * sqrt(noise / self.baseline_answers)
+        share = self.baseline_answers / self.answers
+        # Against a baseline that seldom fails, the exact test is well ahead of the normal approximation.
+        rough = abs(self.size) / sqrt(noise / self.baseline_answers) if noise else inf
+        return max(rough, abs(self.score) * sqrt(1 + share)) + luck * sqrt(share) >= z
 
     def interval(self) -> tuple[float, float]:
         """The drops that are not ruled out at 95%."""

@@ -235,7 +235,8 @@ class SequentialTest:
                 found.doubts.append(("missing_verdicts", look))
         if seen is None:
             return
-        if look.runs == 0 and part.baseline_rate - seen.rate >= RULE_DROP:
+        is_narrowest = part.rule or not part.questions[0].rule
+        if is_narrowest and look.runs == 0 and part.baseline_rate - seen.rate >= RULE_DROP:
             found.ask(part.asks(min(2 * look.length, look.size)))
         if (part.rule and look.runs == 0) or not self._is_worse_part(look):
             return

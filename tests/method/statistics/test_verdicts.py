@@ -117,6 +117,14 @@ def test_a_dimension_of_an_imported_suite_is_followed_up_like_a_rule():
         assert [each.dimension for each in decision.drops] == ["d0"]
 
 
+def test_a_fall_from_98_to_86_percent_is_pursued_until_it_is_confirmed():
+    decision, _ = decided(
+        suite(runs=1, failing=range(2)),
+        lambda id, turn: "passed" if (int(id.split()[1]) + turn) % 7 else "failed",
+    )
+    assert decision.verdict == "worse"
+
+
 def test_a_dimension_that_falls_is_worse_though_another_gains_as_much():
     references = suite(8, rules_a_dimension=4, failing=range(48, 96, 3))
     decision, _ = decided(references, fails(range(0, 48, 3)), whole=True)
