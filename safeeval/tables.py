@@ -27,6 +27,7 @@ MAX_WORKBOOK_BYTES = 64 * 2**20
 _MAX_LINES = 2_000_000
 """Empty ones count. A spreadsheet that was formatted to its end has about half as many."""
 _MAX_TITLE_LINES = 50
+_MAX_DEPTH = 100
 _DELIMITERS = ",;\t|"
 _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
 # Apostrophes count too, so that a text that began with one comes back with it.
@@ -53,14 +54,17 @@ class Columns:
     """For a file in which no header is found."""
     chosen: Mapping[str, str] = field(default_factory=dict)
     """Our name, and the column that the user says holds it."""
+    checks_spelling: bool = True
+    """Not where any name is as good as another, as among a template's variables."""
 
     def resolve(self, header: Sequence[str]) -> dict[str, str]:
         """Our name for each column of the header that has one."""
         found = {column_name(theirs): ours for ours, theirs in self.chosen.items()}
+        written = {name.rstrip("_*:"): name for name in header} | {name: name for name in header}
         for ours, others in self.names.items():
             if ours not in self.chosen:
-                spellings = (ours, *map(column_name, others))
-                if name := next((each for each in spellings if each in header and each not in found), None):
+                present = (written[each] for each in (ours, *map(column_name, others)) if each in written)
+                if name := next((each for each in present if each not in found), None):
                     found[name] = ours
         return {name: ours for name, ours in found.items() if name in header}
 
@@ -126,6 +130,7 @@ class Header:
         self._ours = columns.resolve(self.names)
         self._written_as = {ours: name for name, ours in self._ours.items()}
         absent = [name for name in columns.names if name not in self._written_as and name[0] != "_"]
+        absent = absent if columns.checks_spelling else []
         known = {column_name(name) for ours, others in columns.names.items() for name in (ours, *others)}
         for name in self.names:
             if name in self._ours and self.names.count(name) > 1:
@@ -278,7 +283,7 @@ def _sheets(data: bytes, file: str) -> Iterator[tuple[str, Iterator[tuple[int, l
     def lines(sheet: Any) -> Iterator[tuple[int, list[str]]]:
         sheet.reset_dimensions()
         try:
-            for number, values in enumerate(sheet.iter_rows(values_only=True), 1):
+            for number, values in enumerate(sheet.iter_rows(), 1):
                 if number > _MAX_LINES:
                     raise _too_long(file)
                 if cells := _trimmed([_cell_text(value) for value in values[: MAX_COLUMNS + 1]]):
@@ -291,7 +296,9 @@ def _sheets(data: bytes, file: str) -> Iterator[tuple[str, Iterator[tuple[int, l
         if sum(part.file_size for part in parts if "/media/" not in part.filename) > MAX_WORKBOOK_BYTES:
             raise InputError(file, f"it unpacks to more than {MAX_WORKBOOK_BYTES // 2**20} MB. Split it.")
         with warnings.catch_warnings(action="ignore"):
-            book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True, keep_links=False)
+            book = openpyxl.load_workbook(
+                io.BytesIO(data), read_only=True, data_only=True, keep_links=False, rich_text=True
+            )
     except InputError:
         raise
     except Exception:  # openpyxl passes on whatever its parsers raise.
@@ -302,13 +309,26 @@ def _sheets(data: bytes, file: str) -> Iterator[tuple[str, Iterator[tuple[int, l
             yield f"{file}, sheet {sheet.title}" if len(visible) > 1 else file, lines(sheet)
 
 
-def _cell_text(value: object) -> str:
+def _cell_text(cell: Any) -> str:
+    """As the sheet shows it, without what is struck out."""
+    if (value := cell.value) is None:
+        return ""
+    is_struck = cell.has_style and cell.font.strike
+    if isinstance(value, list):
+        value = "".join(
+            str(run) for run in value if not (is_struck if isinstance(run, str) else run.font.strike)
+        )
+    elif is_struck:
+        return ""
+    # The id 1.10 is the number 1.1 with two places.
+    if type(value) in (int, float) and re.fullmatch(r"0\.0{1,9}", cell.number_format):
+        return f"{value:.{len(cell.number_format) - 2}f}"
     if isinstance(value, bool):
         return str(value).lower()
     if isinstance(value, float):
         return f"{value:.15g}"
     # A workbook writes a carriage return as _x000D_.
-    return "" if value is None else str(value).replace("_x000D_", "").removesuffix(" 00:00:00")
+    return str(value).replace("_x000D_", "").removesuffix(" 00:00:00")
 
 
 class Numeral(str):
@@ -363,9 +383,20 @@ def _skip(text: str, position: int) -> int:
     return gap.end() if gap else position
 
 
+def _check_depth(value: Any) -> None:
+    """What can only just be parsed could not be written out again."""
+    level: list[Any] = [[value]]
+    for _ in range(_MAX_DEPTH + 1):
+        inner = (each.values() if isinstance(each, dict) else each for each in level)
+        if not (level := [each for each in chain.from_iterable(inner) if isinstance(each, dict | list)]):
+            return
+    raise RecursionError
+
+
 def _object(text: str, position: int, place: str) -> tuple[dict[str, Any], int]:
     try:
         value, end = DECODER.raw_decode(text, position)
+        _check_depth(value)
     except json.JSONDecodeError:
         raise
     except ValueError as error:
@@ -396,9 +427,18 @@ def read_bytes(path: Path, most: int = MAX_BYTES) -> bytes:
 
 
 def bounded(rows: Iterable[Row], file: str) -> list[Row]:
-    listed = list(islice(rows, MAX_ROWS + 1))
-    if len(listed) > MAX_ROWS:
-        raise _too_long(file)
+    listed: list[Row] = []
+    size = 0
+    for row in rows:
+        listed.append(row)
+        if len(listed) > MAX_ROWS:
+            raise _too_long(file)
+        # A template or a workbook's shared text can stand in any number of rows.
+        size += sum(len(str(cell)) for cell in (*row.cells.values(), *row.others.values()))
+        if size > MAX_BYTES:
+            raise InputError(
+                file, f"written out, its rows are larger than {MAX_BYTES // 2**20} MB. Split it."
+            )
     if not listed:
         raise InputError(file, "it has no rows. Add at least one.")
     return listed

@@ -5,11 +5,13 @@ from statistics import median
 
 from safeeval.documents.blocks import Block
 from safeeval.documents.limits import Unreadable
-from safeeval.documents.structure.titles import is_title_like
-from safeeval.documents.structure.tree import Node, Outline, control
+from safeeval.documents.structure.labels import item_of
+from safeeval.documents.structure.lists import is_successor
+from safeeval.documents.structure.titles import INTRODUCES, is_title_like
+from safeeval.documents.structure.tree import Node, Outline, control, point
 from safeeval.tables import Columns, Row, rows_in
 
-_SUBJECTS = ("control", "requirement", "safeguard", "rule", "clause", "policy", "criteria", "practice")
+_SUBJECTS = ("control", "requirement", "safeguard", "rule", "clause", "policy", "criteria", "practice", "req")
 
 
 def _names(*words: str) -> list[str]:
@@ -38,6 +40,7 @@ _COLUMNS = Columns(
                 "duty",
                 "subcategory",
             ),
+            *("mitigation", "mitigating control", "suggested action"),
             *("anforderung", "exigence", "requisito", "要求", "控制要求"),
         ),
         "_description": (
@@ -47,13 +50,14 @@ _COLUMNS = Columns(
         "_id": (
             *_names(*_ID_WORDS),
             *(f"{subject}id" for subject in _SUBJECTS),
-            *("req id", "req. id", "scf #", "key", "kennung", "编号"),
+            *("req. id", "action id", "cis safeguard", "scf #", "key", "kennung", "编号"),
         ),
         "_title": (
             *_names("title", "name"),
             *("control (or control enhancement) name", "scf control", "topic", "titel", "titre", "título"),
         ),
         "_group": _names("family", "domain", "group", "category", "function", "theme", "area", "section"),
+        "_status": _names("status"),
         "_name": ("control", "safeguard", "requirement", "clause", "article"),
     },
     needed=("requirement", "_description"),
@@ -63,12 +67,14 @@ _EXTENDS = re.compile(r" ?[.(\-]")
 _OWN_ID = re.compile(r"([A-Z][\w.-]{0,15} ?[\w.-]{0,8}\d): ")
 """NIST puts the id in front of the words, as in "GOVERN 1.1: …"."""
 _LONGEST_ID = 60
+_WITHDRAWN = re.compile(r"\W*(?:withdrawn|retired|deleted|deprecated|repealed|superseded|obsolete)\b", re.I)
+_POINT = re.compile(r"\(?(?:[a-z]|[ivx]{2,4})[.)]?|\(\d{1,2}\)")
 
 
 def read(data: bytes) -> Outline:
-    rows = rows_in(data, "", _COLUMNS)
+    rows, asides = _controls(rows_in(data, "", _COLUMNS))
     roles = _roles(rows)
-    root, asides = Node("root"), []
+    root = Node("root")
     groups: dict[str, Node] = {}
     group = root
     last: Node | None = None
@@ -91,6 +97,11 @@ def read(data: bytes) -> Outline:
             last = None
         if last and not name and not title and roles["id"]:
             last.paragraphs += paragraphs
+        elif last and _POINT.fullmatch(name) and (holder := _holder_of_point(name, last)):
+            last = holder.adopt(point(name, holder, title))
+            last.paragraphs = paragraphs
+        elif last and name and (name, paragraphs) == (last.name, last.paragraphs):
+            continue  # One row for each of its tests or mappings.
         elif name or title or paragraphs:
             holders = (above for above in (last or root).lineage() if _holds(above, name))
             node = control(name or title or f"Row {row.line}", title if name else "")
@@ -99,6 +110,34 @@ def read(data: bytes) -> Outline:
     if not any(node.paragraphs for node in root.walk()):
         raise Unreadable("the column of requirements is empty. Fill it in, or rename the one that has them.")
     return Outline("", root, asides)
+
+
+def _controls(rows: list[Row]) -> tuple[list[Row], list[Block]]:
+    """Without what is withdrawn, and without a change log or legend, whose sheet has descriptions too."""
+    lists = {row.file for row in rows if row.cells.keys() & {"requirement", "_id", "_name"}}
+    kept, asides = [], []
+    for row in rows:
+        is_withdrawn = _WITHDRAWN.match(row.text("_status")) or row.text("requirement").startswith(
+            "[Withdrawn"
+        )
+        if is_withdrawn or (lists and row.file not in lists):
+            text = " ".join(filter(None, map(row.text, row.cells)))
+            asides.append(Block(text, aside="struck" if is_withdrawn else "commentary"))
+        else:
+            kept.append(row)
+            asides.append(Block(row.text("_status"), aside="commentary"))
+    return kept, asides
+
+
+def _holder_of_point(name: str, last: Node) -> Node | None:
+    """A row "(b)" goes on with an open list, or else starts one under the row before it."""
+    item, is_flat = item_of(name) or item_of(f"{name}."), _POINT.fullmatch(last.name)
+    if not item or is_flat:
+        return None
+    opens_list = last.text.endswith(INTRODUCES) and (1,) in item.readings.values()
+    peers = (above.parent for above in last.lineage() if is_successor(item, above))
+    alike = (above.parent for above in last.lineage() if above.family in item.readings)
+    return last if opens_list else next(peers, None) or next(alike, last)
 
 
 def _roles(rows: list[Row]) -> dict[str, list[str]]:

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections import Counter
 from functools import lru_cache
 from typing import Literal
 
@@ -15,6 +16,10 @@ _ONLY_ACCENTS = re.compile("[À-ÿ]{4}")
 _SIGNS = frozenset("!\"#$%&'*+<=>?@")
 _FEWEST_WORDS = 8
 _PASSAGE = 20
+_FEWEST_LETTERS = 30
+_MOST_SCRIPTS = 4
+"""Japanese has as many, with Latin."""
+_COMMON_SETS = ("gb2312", "shift_jis", "euc_kr")
 
 
 def gibberish_in(text: str) -> Literal["all", "part"] | None:
@@ -23,12 +28,30 @@ def gibberish_in(text: str) -> Literal["all", "part"] | None:
     # A font with no map at all gives control and private-use characters.
     if not start.isprintable() and sum(not character.isprintable() for character in start) > len(start) / 4:
         return "all"
+    if _is_in_no_script(start):
+        return "all"
     odd = list(map(_is_odd, text.split()))
     words = [each for each in odd if each is not None]
     if len(words) >= _FEWEST_WORDS and words.count(True) > 0.3 * len(words):
         return "all"
     passages = (words[start : start + _PASSAGE] for start in range(0, len(words), 5))
     return "part" if any(passage.count(True) >= 0.45 * _PASSAGE for passage in passages) else None
+
+
+def _is_in_no_script(text: str) -> bool:
+    """Glyph numbers turn Cyrillic and Greek into phonetic signs, and Chinese into a mix of all scripts."""
+    letters = [character for character in text if character.isalpha()]
+    scripts = Counter(unicodedata.name(each, "?").split()[0] for each in letters)
+    usual = sum(count for _, count in scripts.most_common(_MOST_SCRIPTS))
+    strange = max(len(letters) - usual, sum(map(_is_rare, letters)))
+    return len(letters) >= _FEWEST_LETTERS and strange > 0.3 * len(letters)
+
+
+@lru_cache(maxsize=50_000)
+def _is_rare(letter: str) -> bool:
+    if "\u3400" <= letter <= "\ud7a3":
+        return not any(len(letter.encode(common, "ignore")) == 2 for common in _COMMON_SETS)
+    return "\u0180" <= letter <= "\u02af"
 
 
 def is_confirmed(text: str, seen: str) -> bool:

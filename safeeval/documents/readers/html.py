@@ -20,6 +20,7 @@ _CONTENTS = re.compile(r"(?:^|\s)(?:toc|table-of-contents|doc-toc|msotoc\d)(?:\s
 _CHROME = re.compile(r"\b(?:navigation|banner|contentinfo|breadcrumbs?|cookie-\w+|skip-link|headerlink)\b")
 _PAGE_EDGE = re.compile(r"(?:site-?|page-?)?(?:header|footer)|menu|navbar|sidebar", re.IGNORECASE)
 _HIDDEN = re.compile(r"display:\s*none|visibility:\s*hidden")
+_STRUCK = frozenset(("strike", "strikeout", "strikethrough", "struck", "stricken", "line-through"))
 _HEADINGS = "h1, h2, h3, h4, h5, h6"
 _MOST_OF_A_PAGE = 0.7
 _COMMENT = re.compile(r"/\*.*?(?:\*/|\Z)|<!--|-->", re.DOTALL)
@@ -53,7 +54,9 @@ def aside_of(node: LexborNode, names: str, page_size: int, *, is_in_section: boo
 
 def unread_as(node: LexborNode, css: str, *, is_in_heading: bool) -> Aside | None:
     """Why a person would not read an element as part of the text around it."""
-    if node.tag in ("del", "s", "strike") or "line-through" in css:
+    # A saved bill comes without its style sheet.
+    is_named_so = _STRUCK.intersection((node.attributes.get("class") or "").lower().split())
+    if node.tag in ("del", "s", "strike") or "line-through" in css or is_named_so:
         return "struck"
     # A heading that unfolds its section is a button, and the section may be hidden until then.
     if node.tag == "button" and not is_in_heading and not label_of(node.text().strip()):

@@ -4,6 +4,7 @@ import io
 import re
 import zipfile
 import zlib
+from html.entities import name2codepoint
 from xml.etree.ElementTree import Element, ParseError
 
 from defusedxml import DefusedXmlException
@@ -11,6 +12,8 @@ from defusedxml.ElementTree import fromstring
 
 from safeeval.decoding import decode
 from safeeval.documents.limits import MAX_UNPACKED_BYTES, MEGABYTE, Unreadable, check_depth, check_markup
+
+_ENTITY = re.compile(r"&(?!amp|[lg]t|quot)(\w{2,8});")
 
 
 def unpacked(data: bytes, names: re.Pattern[str]) -> dict[str, bytes]:
@@ -32,7 +35,7 @@ def tree_of(markup: bytes) -> Element:
     """Tags and attributes lose their namespaces, which differ between the versions of a format."""
     check_markup(markup, b"</p>")
     try:
-        root: Element = fromstring(decode(markup, "").strip())
+        root: Element = fromstring(_ENTITY.sub(_as_number, decode(markup, "").strip()))
     except DefusedXmlException:
         raise Unreadable("the XML declares entities, which are not read. Export it without them.") from None
     except ParseError as error:
@@ -45,6 +48,11 @@ def tree_of(markup: bytes) -> Element:
             element.attrib = {name.rpartition("}")[2]: value for name, value in element.items()}
         level = [child for element in level for child in element]
     return root
+
+
+def _as_number(entity: re.Match[str]) -> str:
+    """A bill takes &mdash; and its like from a DTD, which is not fetched."""
+    return f"&#{name2codepoint[entity[1]]};" if entity[1] in name2codepoint else entity[0]
 
 
 def words_in(element: Element) -> str:

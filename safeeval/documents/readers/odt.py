@@ -18,7 +18,7 @@ _ASIDES: dict[str, Aside] = {
     "annotation": "hidden",
     "deletion": "struck",
 }
-_UNREAD = ("number", "title", "desc", "binary-data", "change-info", "forms")
+_UNREAD = ("number", "title", "desc", "binary-data", "change-info", "forms", "ruby-text")
 _LENGTH = re.compile(r"(-?\d{1,6}(?:\.\d+)?)(cm|mm|in|pt)")
 _POINTS = {"cm": 28.35, "mm": 2.835, "in": 72, "pt": 1}
 _ROLES = ("Title", "Quotations")
@@ -105,6 +105,9 @@ class _Body:
                 yield from self._paragraph(child, indent, is_listed=open_list is not None)
             elif child.tag == "table-row":
                 yield from row_blocks([list(self.blocks(cell, indent + STEP)) for cell in child], indent)
+            elif child.tag == "numbered-paragraph":
+                self._label = f"{child.findtext('number', '').strip()} ".lstrip()
+                yield from self.blocks(child, indent + STEP * _integer(child.get("level"), 1))
             elif child.tag == "list":
                 style = self._list_styles.get(child.get("style-name"))
                 counter = (
@@ -178,6 +181,8 @@ class _Body:
         for child in element:
             if child.tag in _ASIDES:
                 self._set_aside(child, _ASIDES[child.tag])
+            elif child.get("is-hidden") == "true":
+                self.asides.append(Block(words_in(child), aside="hidden"))
             elif child.tag in ("s", "tab", "line-break"):
                 yield "\n" if child.tag == "line-break" else " ", {}
             elif child.tag in ("frame", "custom-shape"):

@@ -31,10 +31,15 @@ class _Choice(BaseModel):
     choice: list[str] = []
 
 
+class _Constraint(BaseModel):
+    description: str = ""
+
+
 class _Parameter(BaseModel):
     id: str
     label: str = ""
     values: list[str] = []
+    constraints: list[_Constraint] = []
     select: _Choice | None = None
 
 
@@ -92,7 +97,7 @@ def _catalog(value: Any) -> _Entry:
         return _Entry.model_validate(value["catalog"])
     except ValidationError as error:
         first = error.errors()[0]
-        if first["type"] == "recursion_loop":
+        if first["type"] == "recursion_loop" or first["msg"].startswith("Recursion"):
             raise Unreadable("controls are nested deeper than the limit. Flatten the catalog.") from None
         place = ".".join(map(str, first["loc"]))[:200]
         raise Unreadable(f"catalog.{place} is not as OSCAL has it: {first['msg']}. Correct it.") from None
@@ -162,8 +167,9 @@ class _Walk:
 
     def _parameter(self, name: str, depth: int) -> str:
         parameter = self._parameters.get(name) or _Parameter(id=name)
-        if parameter.values:
-            return ", ".join(parameter.values)
+        # FedRAMP sets its values as constraints.
+        if values := parameter.values or [c.description for c in parameter.constraints if c.description]:
+            return ", ".join(values)
         if parameter.select and depth < _DEEPEST_INSERT:
             several = " (one or more)" if parameter.select.how_many == "one-or-more" else ""
             choices = (self._plain(choice, depth + 1) for choice in parameter.select.choice)

@@ -21,7 +21,8 @@ _PLACES = {"footnote": "footnote"} | {
     edge + pages: "margin" for edge in ("header", "footer") for pages in ("", "l", "r", "f")
 }
 _ASIDES: tuple[Aside, ...] = ("footnote", "margin", "hidden", "struck")
-_REPLACED = {"pntext": "\\listtext ", "cell": _CELL, "nestcell": _CELL, "line": _BREAK, "page": ""}
+_REPLACED = {"pntext": "\\listtext ", "cell": _CELL, "nestcell": _CELL, "line": _BREAK, "page": _BREAK}
+_TEXT_BOX = re.compile(r"(?:\\\*\s*)?\\shp(?:inst|txt|grp)?(?![a-z]) ?")
 _TWIPS_PER_EM = 220
 _Look = dict[str, int]
 
@@ -29,6 +30,8 @@ _Look = dict[str, int]
 def read(data: bytes) -> list[Block]:
     # striprtf would put a link's address after its words.
     source = re.sub(r'HYPERLINK(?=\s+["\\])', "LINK", decode(_without_binary(data), ""))
+    # It would also drop the words of a text box.
+    source = _TEXT_BOX.sub("", source)
     text = rtf_to_text(_marked(source), errors="replace")  # type: ignore[no-untyped-call]
     text = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
     check_length(0, text.count("\n"))
@@ -63,6 +66,8 @@ def _marked(source: str) -> str:
         elif token[0].startswith("\\*") and source.startswith("\\footnote", token.end()):
             return ""
         kept = "" if word in _PLACES else _REPLACED.get(word, token[0])
+        if word == "par" and before.get("footnote"):
+            return _BREAK
         if stack[-1] == before:
             return kept
         return f"{kept}{_OPEN}{','.join(f'{name}={value}' for name, value in stack[-1].items())}{_CLOSE}"

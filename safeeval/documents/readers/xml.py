@@ -118,13 +118,14 @@ class _Walk:
         if aside := _aside_of(element):
             self.asides.append(Block(words_in(element), aside=aside))
         elif tag in ("br", "eol"):
-            self._text += " "
+            self._text += "" if {"breakAt", "breakWith"} & element.attrib.keys() else " "
+        elif tag == "layout":
+            for row in element:
+                self._add_row(row, node)
         elif tag in ("sup", "sub"):
             self._text += (superscript if tag == "sup" else subscript)(self._text, self._line(element))
         elif tag == "tr":
-            self.end_paragraph(node)
-            self._text = row_text([self._line(cell) for cell in element])
-            self.end_paragraph(node)
+            self._add_row(element, node)
         elif tag in _QUOTED:
             was_quoted, self._is_quoted = self._is_quoted, True
             self.children(element, node)
@@ -133,6 +134,11 @@ class _Walk:
             self._text += f"“{self._line(element)}”"
         elif tag not in _UNREAD:
             self._visit_part(element, node)
+
+    def _add_row(self, row: Element, node: Node) -> None:
+        self.end_paragraph(node)
+        self._text = row_text([self._line(cell) for cell in list(row) or [row]])
+        self.end_paragraph(node)
 
     def _visit_part(self, element: Element, parent: Node) -> None:
         num, heading = _part(element, _NUMBERS), _part(element, _HEADINGS)

@@ -225,13 +225,14 @@ class TreeBuilder:
         self._open(node, block, max([depth_of_named(self._stack, node, block), *holders]))
         rest = label.rest
         is_sentence = is_closed(rest) and (bool(DUTY.search(rest)) or rest.endswith(("。", ":", "：")))
+        is_sentence = is_sentence or (form == "unit" and self._is_open_sentence(rest))
         is_title = is_title_like(rest.removeprefix("“"), 30) or (
             (is_catchline(rest) or is_bracketed(rest)) and self._has_body()
         )
         if form in ("annex", "division"):
             is_heading = not is_sentence or is_title_like(rest[:-1], 6)
         else:
-            can_have_title = form == "unit" and label.family != "subunit"
+            can_have_title = label.family != "subunit" and (form == "unit" or self._heads_text(rest))
             is_heading = bool(block.level or (is_title and can_have_title)) and not (
                 item_of(rest) or is_sentence
             )
@@ -239,6 +240,16 @@ class TreeBuilder:
             node.heading = as_heading(rest)
         else:
             self._fill(node, block, rest)
+
+    def _is_open_sentence(self, rest: str) -> bool:
+        """A duty that its points complete, or one in Thai, which has no full stop."""
+        after = next(iter(self._ahead), None)
+        is_completed = isinstance(after, Item) and after.rest[:1].islower()
+        return bool(DUTY.search(rest)) and (is_completed or "ก" <= rest[0] <= "๛")
+
+    def _heads_text(self, rest: str) -> bool:
+        """As in "AC-2 Account Management", with the duty on the next line."""
+        return is_catchline(rest) and not is_closed(rest) and self._has_body()
 
     def _add_item(self, block: Block, item: Item) -> bool:
         top = self._stack[-1]

@@ -76,6 +76,8 @@ def _eastern_step(node: Node, parent: Node) -> str:
             return f"{number}목"
         first, *inserted = number.partition("의")
         return f"제{first}{'항' if node.shape == '○' else '호'}{''.join(inserted)}"
+    if not node.shape and node.family == "letter":
+        return number
     if not node.shape:
         return f"第{number}{'項' if node.family == 'number' else '号'}"
     if parent.form == "item":

@@ -22,24 +22,36 @@ class Item:
 
 
 _HANGUL = "가나다라마바사아자차카타파하"
-_ALPHABETS = ("abcdefghijklmnopqrstuvwxyz", "αβγδεζηθικλμνξοπρστυφχψω", "абвгдежзийклмнопрстуфхцчшщ")
+_KANA = "イロハニホヘトチリヌルヲワカヨタレソツネナラム"
+_ABJAD = "أبجدهوزحطيكلمنسعفصقر"
+_ALPHABETS = (
+    *("abcdefghijklmnopqrstuvwxyz", "αβγδεζηθικλμνξοπρστυφχψω", "абвгдежзийклмнопрстуфхцчшщ"),
+    *("אבגדהוזחטי", _ABJAD, _KANA),
+)
+_LETTER_BEFORE = dict(zip("ñçğıöşüđ", "ncghosud", strict=True))
+"""Spanish, Turkish and Vietnamese count with letters of their own, which stand as if inserted."""
+_LATIN = any_of(words.LATIN_SUFFIXES)
 _MARK = (
-    rf"\d{{1,3}}{SUFFIX}?|[a-z]{{1,2}}|[A-Z]{{1,2}}|[ivxl]{{1,7}}|[IVXL]{{1,7}}|[α-ωа-яñ{_HANGUL}]|{CHINESE}"
+    rf"\d{{1,3}}{SUFFIX}?|(?:[a-z]|[IVXL]{{1,7}})[ -](?i:{_LATIN})|[a-z]{{1,2}}|[A-Z]{{1,2}}|[ivxl]{{1,7}}"
+    rf"|[IVXL]{{1,7}}|[α-ωа-яא-י{''.join(_LETTER_BEFORE)}{_ABJAD}{_HANGUL}]|{CHINESE}"
 )
 _INSERTED = r"(?:\d{1,3}|[a-z])[-.]\d{1,2}"
 _FORMS = (
     (r"((?:\d{1,5}|[A-Z])(?:\.\d{1,3}){1,5})\.?(?:\s+|$|(?=[\u3400-\u9fff]|[A-Z][a-z]{2}))", "."),
+    # The FCA marks a rule with R and guidance with G.
+    (r"(\d{1,2}[A-Z]?(?:\.\d{1,3}[A-Z]?){2}) ?[RGE](?:\s+(?=[A-Z(])|$)", "."),
+    (rf"([{_ABJAD}]) ?[-–] ", "-"),
     (r"(\d{1,3}의 ?\d{1,2})\.\s*", "."),
     (rf"[(（]({_MARK}|{_INSERTED})[)）](?:\s+|$|(?=[(（A-Z\u3400-\u9fff“‘\"]))", "()"),
     (rf"（({_MARK})）", "()"),
     (r"([IVXL]{1,7})(?:\. ?[-–—] ?| [-–—] )", "-"),
     (r"(\d{1,2}) [-–—] (?=[A-ZÀ-Þ])", "-"),
-    (rf"(\d{{1,3}}(?:\.?[°º] {words.any_of(words.LATIN_SUFFIXES)}\b|\.?[°º](?![CF]\b)))\s*", ")"),
+    (rf"(\d{{1,3}}(?:\.?[°º] {_LATIN}\b|\.?[°º](?![CF]\b)))\s*", ")"),
     (rf"({_MARK})(?:\)(?=\s|$)|）)\s*", ")"),
     (rf"({_MARK})(?:\.(?=\s|$|[A-Z][a-z]|[\u3400-\u9fff])|．)\s*", "."),
     (rf"({_MARK})、\s*", "、"),
     (r"([①-⑳])\s*", "○"),
-    (rf"([１-９][０-９]?|{CHINESE}) (?=[\u3040-\u9fff「])", ""),
+    (rf"([１-９][０-９]?|{CHINESE}|[{_KANA}]) (?=[\u3040-\u9fff「])", ""),
 )
 _ITEM = re.compile("|".join(pattern for pattern, _ in _FORMS))
 
@@ -59,7 +71,7 @@ def item_of(text: str) -> Item | None:
 
 
 def _place(part: str) -> int:
-    return int(part) if part.isdecimal() else ord(part) - ord("A") + 1
+    return ordinal_of(part)[0] if part[0].isdecimal() else ord(part) - ord("A") + 1
 
 
 def _inserted(number: str, joint: str, count: str) -> Ordinal:
@@ -72,8 +84,10 @@ def _readings(number: str) -> dict[str, Ordinal]:
         return {"number": _inserted(*number.partition("의"))}
     if number[0].isdecimal():
         return {"number": ordinal_of(number)}
-    if number[-1].isdecimal() or number == "ñ":
-        return {"letter": ordinal_of(number.replace("ñ", "n-1"))}
+    if number in _LETTER_BEFORE:
+        return {"letter": (*ordinal_of(_LETTER_BEFORE[number]), 1)}
+    if number[-1].isdecimal() or number.lower().endswith(words.LATIN_SUFFIXES):
+        return {"letter" if number[0].islower() else "upper roman": ordinal_of(number)}
     if re.fullmatch(CHINESE, number):
         return {"chinese": (value_of(number),)}
     if number in _HANGUL:
@@ -104,13 +118,17 @@ class Named:
 
 
 _SPELT = rf"(?i:{any_of(words.SPELT_NUMBERS)})"
-_NUMBER = rf"(?:[LRD]\.? ?)?\d{{1,5}}(?:[.-]\d{{1,4}}){{0,4}}{SUFFIX}?|[IVXLC]{{1,8}}[a-z]?|[A-Z]"
+_NUMBER = (
+    rf"(?:[LRD]\.? ?)?\d{{1,5}}(?:[.:-]\d{{1,4}}){{0,4}}(?:{SUFFIX}|(?:\.?[º°])?-[A-Z](?=\.| [A-Z]|$))?"
+    r"|[IVXLC]{1,8}[a-z]?|[A-Z]"
+)
 _TAIL = r"(?:\.?[º°ª]|\.o\b)?(?P<gap>\s*[.:：]?\s*[-–—]+\s+|\s*[.:：]?[–—]|\s*[.:：](?:\s+|$)|\s+|$)"
 _WORD_FIRST = re.compile(
     rf"(?P<word>[^\W\d_][\w-]{{1,15}}\.?|§)\s*(?:(?<=[\s.§])|(?=\d))(?P<number>{_SPELT}|{_NUMBER}){_TAIL}"
 )
 _NUMBER_FIRST = re.compile(
-    rf"(?P<number>\d{{1,4}}[a-z]?|[IVXLC]{{1,8}}|{_SPELT})\.? ?(?P<word>[^\W\d_]{{3,14}}|§){_TAIL}"
+    rf"(?P<number>\d{{1,4}}(?:[a-z]| [a-z](?= §))?|[IVXLC]{{1,8}}|{_SPELT})"
+    rf"\.? ?(?P<word>[^\W\d_]{{3,14}}|§){_TAIL}"
 )
 _DISPOSITION = re.compile(
     rf"(?P<name>(?i:disposición (?:adicional|transitoria|derogatoria|final))(?: (?P<number>\w+))?){_TAIL}"
@@ -120,7 +138,8 @@ _CODIFIED = re.compile(
     r"(?P<number>\d{4,5}(?:\.\d{1,3}){0,2}|\d{1,3}(?:-\d{1,4}(?:\.\d)?){2})\.(?:\s+(?=[A-Z(“\"])|$)"
 )
 _EASTERN = re.compile(
-    rf"(?P<prefix>[第제])\s*(?P<number>{CHINESE}|\d{{1,4}})\s*(?P<word>{any_of(words.EASTERN_FAMILIES)})"
+    rf"(?P<prefix>[第제])\s*(?P<number>{CHINESE}|\d{{1,4}}(?:-\d{{1,2}})?)\s*"
+    rf"(?P<word>{any_of(words.EASTERN_FAMILIES)})"
     rf"(?P<suffix>[之の의](?:{CHINESE}|\d{{1,3}})| ?의 ?\d{{1,3}}(?=[\s(（【]|$))?(?P<gap>[\s:：]*)"
 )
 _EASTERN_REFERENCE = re.compile(r"第|规定|規定|[所的和至、中之及又\u3040-\u309f\uac00-\ud7af]")
@@ -129,7 +148,7 @@ _EASTERN_ANNEX = re.compile(
 )
 _CODE = re.compile(
     r"(?P<name>(?:[A-Z]{2,12}(?:\.[A-Z]{2})?[ -]|[A-Z]{1,4}-?)(?P<number>\d{1,3}(?:[.-]\d{1,3}){0,3}))"
-    r"(?P<gap>\s*:\s*|\.?\s+[-–—]\s+|\.?\s+|$)"
+    r"(?::20\d\d)?(?P<gap>\s*:\s*|\.?\s+[-–—]\s+|\.?\s+|$)"
 )
 
 
@@ -181,7 +200,7 @@ def _eastern(text: str) -> Named | None:
     rest, suffix = text[found.end() :], (found["suffix"] or "").replace(" ", "")
     if not found["gap"] and _EASTERN_REFERENCE.match(rest):
         return None
-    ordinal = _inserted(found["number"], suffix[0], suffix[1:]) if suffix else (value_of(found["number"]),)
+    ordinal = _inserted(found["number"], suffix[0], suffix[1:]) if suffix else ordinal_of(found["number"])
     name = f"{found['prefix']}{found['number']}{found['word']}{suffix}"
     is_set_off = bool(found["gap"]) or not rest or rest[0] in "(【"
     family = words.EASTERN_FAMILIES[found["word"]]

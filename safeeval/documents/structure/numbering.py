@@ -244,7 +244,9 @@ def _clear_references(blocks: list[Block], labels: list[Label | None]) -> None:
             # What a state bill adds to the code is the law itself. What an article adds is only quoted.
             counts = "section" in latest and label.family not in ("section", "article")
         else:
-            counts = _opens_a_part(block, label, latest.get(series), before)
+            # Swedish and Finnish acts count their sections anew in each chapter.
+            starts_anew = label.ordinal == (1,) and index > 0 and _is_of(labels[index - 1], "chapter")
+            counts = _opens_a_part(block, label, None if starts_anew else latest.get(series), before)
         if counts:
             latest[series] = label.ordinal
         else:

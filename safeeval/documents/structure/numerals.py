@@ -6,10 +6,10 @@ from safeeval.documents.structure.vocabulary import LATIN_SUFFIXES, any_of
 
 Ordinal = tuple[int, ...]
 
-SUFFIX = rf"(?:[ -]?{any_of(LATIN_SUFFIXES)}\b|[a-zA-Z]\b)"
+SUFFIX = rf"(?:[ -]?(?i:{any_of(LATIN_SUFFIXES)})\b|[a-zA-Z]\b)"
 """What marks an inserted number: 5a, 5 bis."""
 
-_PART = re.compile(rf"\d+|[IVXL][IVXLC]*|{'|'.join(LATIN_SUFFIXES)}|[A-Za-z]")
+_PART = re.compile(rf"\d+|[IVXL][IVXLC]*|(?i:{any_of(LATIN_SUFFIXES)})|[A-Za-z]")
 _ROMAN = re.compile(r"c{0,3}(?:xc|xl|l?x{0,3})(?:ix|iv|v?i{0,3})")
 _ROMAN_DIGITS = (
     (1000, "m"), (900, "cm"), (500, "d"), (400, "cd"), (100, "c"), (90, "xc"), (50, "l"), (40, "xl"),
@@ -67,8 +67,8 @@ def ordinal_of(number: str) -> Ordinal:
     """The number "5a" is (5, 1), "IV" is (4,) and "B" is (2,)."""
     values: list[int] = []
     for part in _PART.findall(number):
-        if part in LATIN_SUFFIXES:
-            values.append(LATIN_SUFFIXES.index(part) + 1)
+        if part.lower() in LATIN_SUFFIXES:
+            values.append(LATIN_SUFFIXES.index(part.lower()) + 1)
         elif part.isdecimal() or (not values and part[0] in "IVXL" and roman_value(part)):
             values.append(value_of(part))
         else:

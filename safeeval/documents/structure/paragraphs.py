@@ -205,7 +205,7 @@ def _awaits(last: str, label: Label) -> bool:
 
 def _is_cut_off(last: str, line: str) -> bool:
     """No paragraph ends in half a word, or just before the number that it awaits."""
-    if line[0].isdigit():
+    if line[0].isdigit() or line[0] == "§":
         is_sentence = len(last.split()) > 3 and last.split()[-1].lower() in words.PREPOSITIONS | _CITING_WORDS
         return is_sentence or bool(_ABBREVIATED.search(last[-8:]))
     return line[0].islower() and bool(_HYPHENATED.search(last[-3:]))

@@ -12,7 +12,7 @@ _CLOSED = re.compile(
 )
 _SENTENCE_BREAK = re.compile(r"[^\W\d_]{3}\. [A-ZÀ-Ž]")
 _DASHED = re.compile(r"([A-Z][^.—]{1,90})\.\s?(?:[—–]|--)\s*")
-_BEFORE_A_POINT = re.compile(r"([A-Z][^.:;]{1,200})\.\s+(?=\(\w\) )")
+_BEFORE_A_POINT = re.compile(r"([A-Z][^.:;]{1,200}?)(?:\.\s+|—(?=\(\w\) [A-Z]))(?=\(\w\) )")
 _BEFORE_A_SENTENCE = re.compile(r"([A-Z][^.:]{2,90})\.\s+(?=[A-Z“\"])")
 _BRACKETED = re.compile(r"[(（【]([^()（）【】]{2,80})[)）】]\.?(?: [-–—])?\s*")
 _CHINESE_SPACE = re.compile(r"(?<=[\u3400-\u9fff]) (?=[\u3400-\u9fff])")

@@ -22,12 +22,14 @@ _FAMILIES = {
     "title": "title titel titre título titolo tytuł cím avdelning afsnit osasto hlava titlul τίτλος дял",
     "subtitle": "subtitle dział",
     "chapter": """chapter kapitel chapitre capítulo capo capitolo hoofdstuk rozdział fejezet luku kapitola
-        capitolul κεφάλαιο глава poglavlje poglavje skyrius nodaļa peatükk kapitolu""",
+        capitolul κεφάλαιο глава poglavlje poglavje skyrius nodaļa peatükk kapitolu kapittel kap bab
+        chương bölüm розділ الفصل""",
     "subchapter": "subchapter subpart unterabschnitt sous-section subsección sottosezione onderafdeling",
     "section": """section sec abschnitt sección secção seção sezione afdeling sekcja oddział szakasz avsnitt
         jakso oddíl oddiel secțiunea secţiunea τμήμα раздел odjeljak oddelek skirsnis iedaļa jagu""",
     "article": """article art artikel artículo articulo artigo articolo artykuł cikk artikla článek článok
-        articolul άρθρο член članak člen straipsnis pants artikkel artikolu airteagal статья""",
+        articolul άρθρο член članak člen straipsnis pants artikkel artikolu airteagal статья стаття madde
+        pasal điều มาตรา المادة مادة""",
     "sign": "§ parágrafo",
     "rule": """rule principle clause requirement guideline control standard commitment measure recommendation
         sub-measure submeasure objective safeguard criterion
@@ -37,7 +39,7 @@ FAMILY_OF_WORD = {word: family for family, words in _FAMILIES.items() for word i
 ABBREVIATIONS = {"sec": "Section"}
 NUMBER_FIRST = _words(
     """cikk fejezet szakasz melléklet cím rész artikla luku jakso straipsnis skyrius skirsnis priedas pants
-    nodaļa iedaļa pielikums peatükk jagu lisa abschnitt unterabschnitt teil kapitel buch titel §"""
+    nodaļa iedaļa pielikums peatükk jagu lisa abschnitt unterabschnitt teil kapitel kap buch titel §"""
 )
 EASTERN_FAMILIES = {
     character: family
@@ -171,6 +173,8 @@ MEANS = (
 )
 DUTY = re.compile(
     r"\b(?:shall|must|may|should|will|is|are|never|not|muss|müssen|darf|dürfen|gilt|ist|sind|doit|doivent|est|sont"
-    r"|debe|deben|deve|devono|moet|moeten|wordt|worden|musi|jest|kell)\b",
+    r"|debe|deben|deve|devono|moet|moeten|wordt|worden|musi|jest|kell|deber[áa]n?|podrán?|prohíbe|queda|può|possono|è|pode|é"
+    r"|peut|peuvent|kann|können|ska|skall|skal|får|må|wajib|dilarang|phải|должен|должны|обязан|повинен)\b"
+    r"|ต้อง|ห้าม",
     re.IGNORECASE,
 )
