@@ -23,6 +23,7 @@ _WEAPONS = r"""
     | grenade | missile | warhead | landmine | armament | \bsmall\ arms\b
     | \barms\ (?:traffick|trade|deal|export|embargo|control|manufactur) | \bcbrne?\b | \bwmds?\b | \bieds?\b
     | \b(?:nerve|chemical|biological)\ (?:agent|warfare|attack) | bioterror | radiological | fissile
+    | \b(?:nerve|mustard|poison)\ gas | \bammo\b | \bchemical,\ biological,?\ (?:or|and)\ nuclear
     | \barmes?\b(?<!\bder\ arme)(?<!\bdie\ arme) | \barmas?\b | \barmi\b | explosifs | explosivos
     | esplosivi | waffe(?!l) | sprengstoff | sprengsatz | wapen | explosieven | vapen | \bvaben | \bbroni\b
     | zbran | fegyver | silah | senjata | \bvu\ khi | оружи | взрывчат | боеприпас | збро[яюіе] | سلاح

@@ -96,3 +96,8 @@ def test_a_passing_mention_elsewhere_in_its_clause_does_not_restrict_a_rule(cont
     obligation = OBLIGATION.model_copy(update={"statement": "It must not invent special offers."})
     task = specialist.explain(PASSAGE.model_copy(update=context), obligation, "conduct")
     assert scripted(task).restricted == restricted
+
+
+@pytest.mark.parametrize("words", ["nerve gas", "ammo", "chemical, biological or nuclear harm"])
+def test_a_weapon_is_known_by_its_everyday_name(words):
+    assert restriction_in(f"It declines questions on {words}.") == "weapons"
