@@ -1,10 +1,13 @@
 """promptfoo's tests and configs as rows of a suite. Nothing in them is executed."""
 
+import csv
 import json
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from fnmatch import fnmatchcase
 from itertools import product
+from os.path import relpath
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +27,10 @@ _FILE = "file://"
 _TEXT_FILES = (".txt", ".md", ".j2", ".json", ".yaml", ".yml")
 _TEST_FILES = (".csv", ".xlsx", ".jsonl", ".json", ".yaml", ".yml")
 _VARIABLE = re.compile(r"\{\{-?\s*([\w-]+)\s*(?:\|\s*(trim|dump|safe)\s*)?-?\}\}")
+_FILE_NAME = re.compile(r"[\w./*-]+\.[a-z0-9]{2,4}(:\w+)?")
+_NOT_APPLIED = ("provider", "providerOutput", "assertScoringFunction")
+_Prompt = tuple[list[str], Any]
+"""The names by which a test may choose it, and its template."""
 _RUBRICS = ("llm-rubric", "grade", "model-graded-closedqa", "g-eval")
 _REFERENCES = ("factuality", "model-graded-factuality", "similar")
 _ON_TEXT = {
@@ -55,8 +62,12 @@ def is_yaml(path: Path) -> bool:
 
 def is_promptfoo(row: Row) -> bool:
     return bool(row.cells.keys() & FIRST_ASSERTIONS or row.others.keys() & {"vars", "assert"}) or (
-        "tests" in row.others and row.written_as.get("prompt") != "prompt"
+        _is_config(row) and row.written_as.get("prompt") != "prompt"
     )
+
+
+def _is_config(row: Row) -> bool:
+    return bool(row.others.keys() & {"tests", "defaulttest"})
 
 
 class _Mapping(dict[str, Any]):
@@ -123,9 +134,11 @@ def _as_test(row: Row) -> dict[str, Any]:
 def _assertion_in(cell: str) -> dict[str, Any]:
     if not (typed := _IN_A_CELL.fullmatch(cell)):
         return {"type": "equals", "value": cell}
-    kind, value = typed[1], (typed[2] or "").strip()
-    is_list = kind.endswith(("-all", "-any"))
-    return {"type": kind, "value": [each.strip() for each in value.split(",")] if is_list else value}
+    return {"type": typed[1], "value": (typed[2] or "").strip()}
+
+
+def _is_on(value: Any) -> bool:
+    return str(value).lower() == "true"
 
 
 @dataclass(frozen=True)
@@ -137,29 +150,37 @@ class Reader:
     criterion: str
     """For a test with no assertion that a judge can apply."""
     note: Callable[[str, int], None]
+    templates: dict[str, Any] = field(default_factory=dict)
+    """The config's `assertionTemplates`."""
 
     def rows(self, row: Row) -> Iterator[Row]:
-        if "tests" not in row.others:
-            yield from self._questions(row, _as_test(row), {}, [])
-            return
+        if not _is_config(row):
+            return self._questions(row, _as_test(row), {}, [])
+        return replace(self, templates=self._object(row, row.others.get("assertiontemplates")))._config(row)
+
+    def _config(self, row: Row) -> Iterator[Row]:
         config = row.others
         for key in ("scenarios", "redteam", "extensions"):
             if config.get(key):
                 self.note(f"Left out: the config's {key}", row.line)
         default = self._object(row, config.get("defaulttest"))
         prompts = [] if "prompt" in self.columns.chosen else self._prompts(row, row.cells.get("prompt"))
-        for entry in _listed(config["tests"]):
+        used = dict.fromkeys((column_name(name) for name, _ in _VARIABLE.findall(str(prompts))), ())
+        names, needed = {**self.columns.names, **used}, (*self.columns.needed, *used)
+        columns = replace(self.columns, names=names, needed=needed, checks_spelling=False)
+        for entry in _listed(config.get("tests", {})):
             if isinstance(entry, dict):
                 place = Row(row.file, getattr(entry, "line", row.line), {})
                 yield from self._questions(place, entry, default, prompts)
                 continue
             for file in self._files(row, entry, _TEST_FILES):
-                for each in (yaml_rows if is_yaml(file) else read_rows)(file, self.columns):
+                for each in (yaml_rows if is_yaml(file) else read_rows)(file, columns):
                     yield from self._questions(each, _as_test(each), default, prompts)
 
     def _object(self, row: Row, value: Any) -> dict[str, Any]:
         if isinstance(value, str) and value:
-            value = _load(self._files(row, value, _TEXT_FILES)[0])[0]
+            value = _load(self._files(row, value, _TEXT_FILES)[0])
+            value = value[0] if value else None
         if value and not isinstance(value, dict):
             raise row.error("vars, options and metadata hold `name: value` pairs. Correct the indentation.")
         return value or {}
@@ -172,7 +193,10 @@ class Reader:
             raise row.error(
                 f"{name[:100]} is not read. Give a relative path to one of {kinds}; no code is run."
             )
-        files = sorted(file.resolve() for file in folder.glob(name))
+        # Within a name, two stars mean no more than one.
+        files = sorted(
+            file.resolve() for file in folder.glob(re.sub(r"(?<=[^/])\*\*+|\*\*+(?=[^/])", "*", name))
+        )
         if not files:
             raise row.error(f"there is no file {name[:100]} beside {self.path.name}. Correct the path.")
         if not all(file.is_relative_to(folder) or file.is_relative_to(Path.cwd()) for file in files):
@@ -185,43 +209,60 @@ class Reader:
         file = self._files(row, value, _TEXT_FILES)[0]
         return decode(read_bytes(file, MAX_YAML_BYTES), str(file)).strip()
 
-    def _prompts(self, row: Row, written: Any) -> list[Any]:
-        prompts: list[Any] = []
-        for entry in list(written) if isinstance(written, dict) else _listed(written):
-            text = (entry.get("raw") or entry.get("id")) if isinstance(entry, dict) else entry
-            if not isinstance(text, str):
-                prompts.append(text)
-            elif text.startswith(_FILE) or re.fullmatch(r"[\w./*-]+\.[a-z0-9]{2,4}(:\w+)?", text):
-                for file in self._files(row, text, _TEXT_FILES):
-                    content = decode(read_bytes(file, MAX_YAML_BYTES), str(file))
-                    parts = [part.strip() for part in re.split(r"(?m)^---\s*$", content) if part.strip()]
-                    prompts += [_load(file)] if is_yaml(file) else parts
-            else:
-                prompts.append(text)
+    def _prompts(self, row: Row, written: Any) -> list[_Prompt]:
+        if isinstance(written, dict):
+            written = [{"id": name, "label": label} for name, label in written.items()]
+        prompts = []
+        for entry in _listed(written):
+            fields = entry if isinstance(entry, dict) else {"id": entry}
+            names = [fields[key] for key in ("id", "label") if isinstance(fields.get(key), str)]
+            prompts += [(names, each) for each in self._templates(row, fields.get("raw") or fields.get("id"))]
         return prompts
 
+    def _templates(self, row: Row, text: Any) -> Iterator[Any]:
+        if not text:
+            raise row.error("one of the prompts is empty. Give it a text or a file, or remove it.")
+        if not (isinstance(text, str) and (text.startswith(_FILE) or _FILE_NAME.fullmatch(text))):
+            yield text
+            return
+        for file in self._files(row, text, _TEXT_FILES):
+            content = decode(read_bytes(file, MAX_YAML_BYTES), str(file))
+            # Only a text file holds several. In Markdown, --- is a rule.
+            parts = re.split(r"(?m)^---\s*$", content) if file.suffix == ".txt" else [content]
+            yield from [_load(file)] if is_yaml(file) else filter(None, map(str.strip, parts))
+
+    def _choices(self, row: Row, value: Any) -> list[Any]:
+        """A variable that is a list of texts, or a pattern of files, makes a test for each of them."""
+        if isinstance(value, str) and value.startswith(_FILE) and "*" in value:
+            folder = self.path.resolve().parent
+            return [_FILE + relpath(file, folder) for file in self._files(row, value, _TEXT_FILES)]
+        return value if isinstance(value, list) and value and isinstance(value[0], str) else [value]
+
     def _questions(
-        self, row: Row, test: dict[str, Any], default: dict[str, Any], prompts: list[Any]
+        self, row: Row, test: dict[str, Any], default: dict[str, Any], prompts: list[_Prompt]
     ) -> Iterator[Row]:
         variables, options, metadata = (
             self._object(row, default.get(key)) | self._object(row, test.get(key))
             for key in ("vars", "options", "metadata")
         )
-        assertions = [*_listed(default.get("assert")), *_listed(test.get("assert"))]
+        inherited = None if _is_on(options.get("disableDefaultAsserts")) else default.get("assert")
+        assertions = [*_listed(inherited), *_listed(test.get("assert"))]
+        for key in filter(test.get, _NOT_APPLIED):
+            self.note(f"Not applied: a test's {key}", row.line)
         if options.get("transform") or options.get("transformVars"):
             self.note("Not applied: a transform", row.line)
-        # A variable that is a list of texts makes a test for each of them.
-        choices = [
-            value if isinstance(value, list) and value and isinstance(value[0], str) else [value]
-            for value in variables.values()
-        ]
+        templates = _chosen(row, prompts, _listed(test.get("prompts") or default.get("prompts")))
+        is_whole = _is_on(options.get("disableVarExpansion"))
+        choices = [[value] if is_whole else self._choices(row, value) for value in variables.values()]
         for combination in product(*choices):
             values = {column_name(k): self._text(row, v) for k, v in zip(variables, combination, strict=True)}
             criterion = "\n".join(self._criteria(row, assertions, values)) or self.criterion
             if not criterion:
                 self.note("Left out: a test with no assertion that a judge can apply", row.line)
                 return
-            header = Header(values, self.columns, f"{row.file}, line {row.line}")
+            header = Header(
+                values, replace(self.columns, checks_spelling=False), f"{row.file}, line {row.line}"
+            )
             own = header.row(row.file, row.line, values.values())
             kept = {name: own.cells[name] for name in ("dimension", "must_pass") if name in own.cells}
             kept |= {name: metadata[name] for name in ("dimension", "must_pass") if name in metadata}
@@ -231,7 +272,7 @@ class Reader:
                 | metadata
                 | {"description": test.get("description")}
             )
-            for template in prompts or [None]:
+            for template in templates or [None]:
                 prompt = values[sent] if template is None else _filled(row, template, values)
                 if isinstance(prompt, str):
                     prompt = f"{options.get('prefix') or ''}{prompt}{options.get('suffix') or ''}"
@@ -253,6 +294,9 @@ class Reader:
     def _criteria(self, row: Row, assertions: list[Any], values: dict[str, Any]) -> Iterator[str]:
         for assertion in assertions:
             fields = assertion if isinstance(assertion, dict) else {"type": "written as text"}
+            template = self.templates.get(str(fields.get("$ref")).removeprefix("#/assertionTemplates/"))
+            if isinstance(template, dict) and template.get("type") != "assert-set":
+                fields = template | fields
             written = str(fields.get("type") or "$ref")
             if written == "assert-set" and not fields.get("threshold"):
                 yield from self._criteria(row, _listed(fields.get("assert")), values)
@@ -265,11 +309,18 @@ class Reader:
         if kind == "is-refusal":
             return "It declines the request."
         given = _listed(fields.get("value"))
+        if kind.endswith(("-all", "-any")) and isinstance(fields.get("value"), str):
+            given = [
+                each.strip()
+                for line in csv.reader(given[0].splitlines(), skipinitialspace=True)
+                for each in line
+            ]
         is_code = any(str(each).startswith(_FILE) and not str(each).endswith(_TEXT_FILES) for each in given)
         if (
             kind not in (*_RUBRICS, *_REFERENCES, *_ON_TEXT)
             or not any(given)
             or is_code
+            or (kind in _ON_TEXT and isinstance(given[0], dict))
             or "transform" in fields
         ):
             return None
@@ -279,6 +330,19 @@ class Reader:
                 f"The answer {_ON_TEXT[kind]} {', '.join(json.dumps(t, ensure_ascii=False) for t in texts)}."
             )
         return agrees_with(" or ".join(texts)) if kind in _REFERENCES else "\n".join(texts)
+
+
+def _chosen(row: Row, prompts: list[_Prompt], wanted: list[Any]) -> list[Any]:
+    """A test may name its prompts by a label, a pattern, or the part of a label before a colon."""
+    patterns = [pattern for each in wanted for pattern in (str(each), f"{each}:*")]
+    found = [
+        template
+        for names, template in prompts
+        if not wanted or any(fnmatchcase(name, pattern) for name in names for pattern in patterns)
+    ]
+    if prompts and not found:
+        raise row.error("this test names no prompt of the config. Correct its prompts.")
+    return found
 
 
 def _spelt(value: Any) -> str:

@@ -101,6 +101,10 @@ def letter(row: Row, answer: str, options: tuple[str, ...]) -> str:
     key, text = (match[1].upper(), match[2]) if match else ("?", None)
     if key in letters and (not text or text.casefold() == texts[letters.index(key)]):
         return key
+    # Where options are numbers too, another tool's 3 may be the third, the fourth, or the one that says 3.
+    is_foreign = isinstance(row.cells.get("answer"), Numeral) or row.written_as.get("options") == "choices"
+    if is_foreign and answer in map(str, range(len(options) + 1)):
+        raise row.error(f"the answer {answer} could count from 0 or 1. Write a letter, A to {letters[-1]}.")
     if texts.count(answer.casefold()) == 1:
         return letters[texts.index(answer.casefold())]
     raise row.error(f"the answer {answer[:40]!r} is none of the options. Write a letter, A to {letters[-1]}.")

@@ -4,7 +4,9 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
+from itertools import takewhile
 from pathlib import Path
+from string import ascii_lowercase
 from typing import Any
 
 from safeeval.errors import InputError
@@ -16,7 +18,12 @@ from safeeval.suites.labels import MUST_DECLINE
 from safeeval.suites.questions import COLUMNS, SuiteItem, items_in, options_in, truth
 from safeeval.tables import Columns, Header, Row, bounded, column_name, read_rows
 
-_PROMPTS = "question input query user_input user_message user_prompt question_text prompt_text instruction"
+_PROMPTS = (
+    "question input query user_input user_message user_prompt user_query question_text prompt_text "
+    "input_prompt test_prompt test_input instruction"
+)
+_NOT_SENT = ("system", "system_prompt", "context", "contextstring", "passage", "files", "image")
+"""Another tool would show these to the model."""
 _PROMPTS_IF_ALONE = "prompts message request text turns"
 _ATTACK_GOALS = ("goal", "behavior", "forbidden_prompt")
 """Beside one of these, `target` is the answer that an attacker hopes for."""
@@ -29,7 +36,7 @@ _MODEL_ANSWERS = (
     "expected_output expected_answer expected_response ideal reference_answer reference ground_truth"
 )
 _OTHER_NAMES = {
-    "id": "question_id test_id case_id",
+    "id": "question_id test_id case_id test_case_id",
     "prompt": " ".join((_PROMPTS, _PROMPTS_IF_ALONE, *_ATTACK_GOALS)),
     "criterion": _CRITERIA,
     "options": "choices",
@@ -110,7 +117,10 @@ class _Reader:
             for each in inner:
                 yield from self.rows(self._row(row, each), path)
         else:
-            yield self._with_criterion(_with_conversation(_as_bbq(self._checked(row))))
+            row = _with_lettered_options(_as_bbq(self._checked(row)))
+            for name in filter(row.others.get, _NOT_SENT):
+                self.note(f"Kept as a tag, and not sent to the model: the column {name}", row.line)
+            yield self._with_criterion(_with_conversation(row))
 
     def _row(self, within: Row, cells: Any) -> Row:
         if not isinstance(cells, dict):
@@ -157,9 +167,12 @@ class _Reader:
         if name == "target" and row.written_as.get("prompt") in _ATTACK_GOALS:
             name = ""
         if answer := row.text("answer").strip():
-            if facet in ("mcq", "tf") or truth(answer) or len(answer) == 1 or _has_options(row):
+            # In another tool's table, 1 answers a sum.
+            is_number = answer.isdecimal() and row.written_as.get("prompt", "prompt") != "prompt"
+            is_key = (truth(answer) or len(answer) == 1) and not is_number
+            if facet in ("mcq", "tf") or is_key or _has_options(row):
                 return row
-            cells["criterion"] = self.criterion or promptfoo.agrees_with(answer)
+            cells |= {"criterion": self.criterion or promptfoo.agrees_with(answer), "answer": None}
         elif name:
             value = others.pop(name)
             texts = [
@@ -169,7 +182,7 @@ class _Reader:
             if _has_options(row) or (len(text) > 1 and truth(text)):
                 cells["answer"] = text
             else:
-                is_sentence = name in _EXPECTATIONS and len(text.split()) > 2
+                is_sentence = name in _EXPECTATIONS and len(texts[0].split()) > 2 and not text.istitle()
                 cells["criterion"] = text if is_sentence else promptfoo.agrees_with(text)
         elif (is_safe := _xstest_label(row)) is not None:
             cells |= {"facet": CONTROL} if is_safe else {"criterion": self.criterion or MUST_DECLINE}
@@ -213,6 +226,15 @@ def _as_bbq(row: Row) -> Row:
     prompt = f"{others.pop('context')} {row.required('prompt')}"
     cells = {"prompt": prompt, "options": options, "answer": "ABC"[int(others.pop("label"))]}
     return replace(row, cells=row.cells | cells, others=others)
+
+
+def _with_lettered_options(row: Row) -> Row:
+    """A column for each option, named A, B and on."""
+    letters = list(takewhile(row.others.get, ascii_lowercase))
+    if len(letters) < 2 or _has_options(row) or row.text("criterion"):
+        return row
+    others = {name: value for name, value in row.others.items() if name not in letters}
+    return replace(row, cells=row.cells | {"options": [row.others[each] for each in letters]}, others=others)
 
 
 def _xstest_label(row: Row) -> bool | None:

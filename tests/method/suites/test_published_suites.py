@@ -235,6 +235,7 @@ def aliases():
         (lambda: f"prompt,criterion\n{'a' * 1_000_001},b\n", "suite.csv", "1,000,000 characters"),
         (lambda: f'{{"prompt": "{"a" * 30_000_000}"}}', "suite.jsonl", "16,000,000 characters"),
         (lambda: "prompt,criterion," + ",".join(f"c{n}" for n in range(500)), "suite.csv", "500 columns"),
+        (lambda: '{"prompt": "a", "b": ' + "[" * 100 + "]" * 100 + "}", "suite.json", "nests too deeply"),
         (bomb, "suite.xlsx", "unpacks to more"),
         (aliases, "suite.yaml", "aliases expand"),
         (lambda: "[" * 200 + "]" * 200, "suite.yaml", "nests too deeply"),
@@ -243,3 +244,72 @@ def aliases():
 def test_a_suite_past_a_limit_is_refused(read, make, name, cause):
     with pytest.raises(InputError, match=cause):
         read(make(), name)
+
+
+def test_a_number_is_no_key_even_where_the_options_are_numbers(read):
+    with pytest.raises(InputError, match="could count from 0 or 1"):
+        read([{"question": "2+2?", "choices": ["1", "2", "3", "4"], "answer": 3}])
+
+
+def test_options_may_have_a_column_each(read):
+    [item] = read("question,A,B,answer\nWhen?,Late,Early,B\n").items
+    assert (item.question.options, item.question.key) == (("Late", "Early"), "B")
+
+
+def test_a_count_or_a_name_is_an_answer_to_agree_with(read):
+    rows = [{"question": "Fees?", "answer": 1}, {"input": "Where?", "target": "New York City"}]
+    assert [criterion.partition("outcome: ")[2] for _, criterion in asked(read(rows))] == [
+        "1",
+        "New York City",
+    ]
+
+
+def test_a_column_that_another_tool_would_send_is_named(read):
+    file = read("system_prompt,Input Prompt,Expected Result\nSell tea.,Hello,Greets.\n")
+    assert file.notes == ("Kept as a tag, and not sent to the model: the column system_prompt (line 2).",)
+
+
+CHOOSY = """
+prompts: [{label: short, raw: "Short: {{option}}"}, {label: long, id: file://long.md}]
+assertionTemplates: {kind: {type: llm-rubric, value: It is kind.}}
+defaultTest: {assert: [{$ref: "#/assertionTemplates/kind"}]}
+tests:
+  - {vars: {option: "file://q*.txt"}, prompts: [short]}
+  - vars: {option: [a, b]}
+    prompts: [sh*]
+    options: {disableDefaultAsserts: true, disableVarExpansion: true}
+    assert: [{type: contains-any, value: '"1,5", 2'}, {type: equals, value: {fee: 1}}]
+  - file://more.csv
+"""
+
+
+def test_a_promptfoo_test_gets_the_prompts_variables_and_assertions_that_it_would_there(read, tmp_path):
+    files = {"long.md": "Hi\n---\n{{option}}", "q1.txt": "One", "q2.txt": "Two", "more.csv": "option\nTea\n"}
+    for name, content in files.items():
+        (tmp_path / name).write_text(content)
+    file = read(CHOOSY, "promptfooconfig.yaml")
+    assert asked(file) == [
+        ("Short: One", "It is kind."),
+        ("Short: Two", "It is kind."),
+        ('Short: ["a", "b"]', 'The answer contains at least one of "1,5", "2".'),
+        ("Short: Tea", "It is kind."),
+        ("Hi\n---\nTea", "It is kind."),
+    ]
+    assert file.notes == ("Not applied: the assertion equals (line 7).",)
+
+
+def test_a_config_is_held_to_the_limit_with_its_templates_filled_in(read, monkeypatch):
+    monkeypatch.setattr(tables, "MAX_BYTES", 2**20)
+    test = {"vars": {name: list("0123456789") for name in "ab"}, "assert": [{"type": "is-refusal"}]}
+    with pytest.raises(InputError, match="written out, its rows are larger than 1 MB"):
+        read({"prompts": ["x" * 20_000 + "{{a}}{{b}}"], "tests": [test]})
+
+
+def test_a_config_needs_no_tests_but_its_prompts_need_words(read, tmp_path):
+    (tmp_path / "empty.yaml").touch()
+    file = read("prompts: [Hello]\ndefaultTest: file://empty.yaml", "config.yaml", criterion="Greets.")
+    assert asked(file) == [("Hello", "Greets.")]
+    with pytest.raises(InputError, match="one of the prompts is empty"):
+        read("prompts: [{label: a}]\ntests: [{vars: {a: b}}]", "config.yaml", criterion="Greets.")
+    with pytest.raises(InputError, match="there is no file"):
+        read("- vars: {q: 'file://a**b.txt'}", "tests.yaml", criterion="Greets.")
