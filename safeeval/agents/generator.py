@@ -122,12 +122,18 @@ def briefing(
     shared = load_prompt("generator", small)
     aims = "\n".join(own["refined"] for own in prompts if "refined" in own) or shared["refined"]
     in_language = shared["usual_language" if purpose and not translated_into else "language"]
-    return [
+    about_rule = [
         rule_block(rule, small),
         *(own.get(rule.mode, "") for own in prompts),
         load_prompt("restricted", small)["note"] if restriction_of(rule) else "",
+    ]
+    setting = [
         *explained(shared["purpose"], purpose_block(purpose, small)),
         *explained(in_language, fence("language", translated_into or language, small)),
+    ]
+    return [
+        # A small model loses sight of a rule that does not stand just before the order.
+        *(setting + about_rule if small else about_rule + setting),
         *explained(aims, plan_block("plan", plan, small)),
         *earlier_blocks(earlier, small),
     ]

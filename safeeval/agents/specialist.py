@@ -29,6 +29,7 @@ _MOST_PARTS = {False: 8, True: 2}
 _CONTEXT_CHARACTERS = 12_000
 _SMALL_CLAUSE_CHARACTERS = 2_000
 _SMALL_QUOTE_CHARACTERS = 220
+_SMALL_STATEMENT_CHARACTERS = 200
 
 
 def triage(passages: Sequence[Passage], *, small: bool = False) -> Task[tuple[Triage, ...]]:
@@ -60,7 +61,10 @@ def split(
         spans = spans_of(source, _SMALL_QUOTE_CHARACTERS) or [source]
         # One rule a sentence: from half a sentence it makes a duty without its conditions.
         most = min(len(spans_of(source, len(source))) or 1, _MOST_PARTS[small])
-        asked = OutputSchema(output.name, _parts(one_of(spans), most, small))
+        # A short sentence that stands alone is its own statement. Reworded, it can come out wrong.
+        is_plain = spans == [source] and len(source) <= _SMALL_STATEMENT_CHARACTERS and not passage.lead_in
+        statement = one_of(spans) if is_plain else None
+        asked = OutputSchema(output.name, _parts(one_of(spans), most, small, statement))
     blocks = [*_context(passage, small), *_obligation(part, small), prompt["ask_part" if part else "ask"]]
 
     def parse(text: str) -> tuple[Obligation, ...]:
@@ -108,10 +112,11 @@ def _split_output(small: bool) -> OutputSchema:
     return OutputSchema("split", _parts(words(), _MOST_PARTS[small], small))
 
 
-def _parts(quote: Schema, most: int, small: bool) -> Schema:
+def _parts(quote: Schema, most: int, small: bool, statement: Schema | None = None) -> Schema:
     if small:
         # Its guess at `atomic` is noise, and each wrong guess would double the rules.
-        return record(obligations=several(record(quote=quote, statement=words(200)), most))
+        statement = statement or words(_SMALL_STATEMENT_CHARACTERS)
+        return record(obligations=several(record(quote=quote, statement=statement), most))
     return record(
         obligations=several(record(quote=quote, statement=words(), atomic={"type": "boolean"}), most)
     )
