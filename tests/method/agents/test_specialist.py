@@ -135,7 +135,9 @@ def test_a_rule_keeps_its_obligation_and_is_explained_for_its_mode():
 @pytest.mark.parametrize(("lead_in", "is_kept"), [((), True), (LEAD_IN, False)])
 def test_a_small_model_does_not_reword_a_short_sentence_that_stands_alone(lead_in, is_kept):
     text = "A shop shall not invent a deadline."
-    schema = specialist.split(Passage(text=text, lead_in=lead_in), small=True).request.output.schema
+    schema = specialist.split(
+        Passage(citation="1", text=text, lead_in=lead_in), small=True
+    ).request.output.schema
     assert (
         schema["properties"]["obligations"]["items"]["properties"]["statement"].get("enum") == [text]
     ) == is_kept
