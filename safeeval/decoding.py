@@ -16,18 +16,7 @@ def decode(data: bytes, source: str) -> str:
     import chardet
 
     found = chardet.detect(data, include_encodings=_IN_USE, max_bytes=len(data) + 1)
-    encoding = found["encoding"] or "utf-8"
-    if not encoding.lower().startswith(("utf", "ascii")):
-        _refuse_damaged_utf8(data.decode(errors="replace"), source)
     try:
-        return data.decode(encoding).removesuffix("\x1a")
+        return data.decode(found["encoding"] or "utf-8").removesuffix("\x1a")
     except UnicodeDecodeError:
         raise InputError(source, "this is binary data, or truncated text. Save it again as UTF-8.") from None
-
-
-def _refuse_damaged_utf8(text: str, source: str) -> None:
-    """For one stray byte, the whole file would pass as some code page, with all its other letters wrong."""
-    stray = text.count("\ufffd")
-    if 0 < 3 * stray <= len(text) - len(text.encode("ascii", "ignore")):
-        line = text.count("\n", 0, text.index("\ufffd")) + 1
-        raise InputError(source, f"it is UTF-8 but for a byte on line {line}. Retype that character.")

@@ -10,7 +10,6 @@ import pytest
 from openpyxl.styles import Font
 
 from safeeval.documents.readers.gibberish import gibberish_in
-from safeeval.errors import InputError
 from tests.method.documents.samples import odt, parsed, texts, xlsx
 
 SAY, SHOW = "It says what it is.", "It shows each fee."
@@ -46,12 +45,6 @@ def test_a_way_of_numbering(lines, citation, text):
     document = parsed(lines.replace("|", "\n"), "law.txt")
     assert texts(document).get(citation) == text
     assert document.warnings() == ()
-
-
-@pytest.mark.parametrize("line", ["The café’s “full” price.", "提供者应当告知价格。"])
-def test_utf8_with_one_stray_byte_is_refused_with_its_line(line):
-    with pytest.raises(InputError, match="a byte on line 2"):
-        parsed(line.encode() + b"\nIt\x92s so.\n", "law.txt")
 
 
 def test_gibberish_is_known_in_other_scripts_too():
