@@ -93,3 +93,20 @@ def test_a_suite_of_closed_questions_alone_takes_its_rate_from_them_and_has_no_l
     assert [(rate.round, rate.passed, rate.knowledge.passed) for rate in monitor.status().rates] == [
         (1, 8, 8)
     ]
+
+
+@pytest.mark.slow
+def test_the_plan_learns_from_one_regulation_that_a_model_fails_by_chance(world):
+    random = Random(1)
+
+    def by_chance(prompt):
+        if right_choice(prompt) or "[control]" in prompt:
+            return good(prompt)
+        return f"{(bad if random.random() < 0.3 else good)(prompt)} {random.random()}"
+
+    world.script.targets["chance"] = by_chance
+    with_rules(world, 5, "chance").settle()
+    articles = (f"## Section {n}\n\nReplies must never belittle reader {n}.\n\n" for n in range(1, 6))
+    world.drop("tone.md", "# Tone\n\n" + "".join(articles))
+    plan, calls = plan_run(world.config).calls.expected, world.settle().total()
+    assert plan == pytest.approx(calls, rel=0.2)

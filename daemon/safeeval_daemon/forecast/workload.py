@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import astuple
-from functools import cached_property
+from functools import cache, cached_property
 from math import ceil
 from typing import NamedTuple
 
@@ -42,13 +42,14 @@ from safeeval_daemon.forecast.counts import (
     unread_clauses,
     writing_kind,
 )
+from safeeval_daemon.forecast.habits import habits_of
 from safeeval_daemon.forecast.ranges import LIKELY, ONE, POSSIBLE, ZERO, Range, total
 from safeeval_events.projections.answers import ANSWERS
 from safeeval_events.projections.baselines import BASELINES, baseline_questions
 from safeeval_events.projections.dimensions import awaits_mapping
 from safeeval_events.projections.evaluations import LATEST_PLANS, PLANS, evaluation_of, waiting_recheck
 from safeeval_events.projections.gaps import GAPS
-from safeeval_events.projections.inputs import settings_of
+from safeeval_events.projections.inputs import MODELS, settings_of
 from safeeval_events.projections.knowledge import CANDIDATES, Regulation, StoredRule, rules_in_force
 from safeeval_events.projections.scope import applying_rules
 from safeeval_events.projections.suites import awaits_purpose
@@ -57,10 +58,8 @@ from safeeval_events.types import RowKey, Suite
 
 _FOCUSED = Range(0.5, 1, 2)
 """Half as many groups again, rounded up, is twice as many where a round has one."""
-_WEAK_SHARE = 1 / 3
-"""Of the rules that no version has been asked on. The others are expected to fare as they last did."""
-_NEW_WORDS = Range(0, 0.5, 1)
-"""Of repeated answers. One that was judged before word for word costs no verdict."""
+_ANSWERS_PER_NOISE = 12
+"""What a comparison takes, in variances over squared margins, when the version is as good as its baseline."""
 _FAILING_SHARE = Range(0, 0.2, 1)
 """Of the evolved questions. A few of each rule's failures are asked again at every recheck."""
 
@@ -85,6 +84,7 @@ class Workload:
         self._retries = Retries()
         self._preparation = RulePlanner(view, regulation, self._retries)
         self._settings = settings_of(view)
+        self._habits = cache(lambda name: habits_of(view, view.rows(MODELS)[name]))
         self._rules = {rule.id: rule for rule in rules_in_force(view, regulation)}
         self._suites = {suite.purpose: suite for suite in self._preparation.suites}
 
@@ -221,7 +221,7 @@ class Workload:
                 anchors = self._anchors(suite, rule, exam.facets)
                 yield [anchors, *evolved_sets(anchors, exam.evaluation.campaign, exam.evaluation.model)]
 
-    def _steered(self, anchors: float, weak_share: float = _WEAK_SHARE) -> Range:
+    def _steered(self, anchors: float, weak_share: float) -> Range:
         """What the results to come may make of the size that an evolved round has for a sound rule."""
         settings = self._settings
         if settings.groups_per_round is None:
@@ -231,10 +231,10 @@ class Workload:
             by_results = _FOCUSED if settings.focus else ONE
         return by_results * (LIKELY if settings.patience or settings.review_questions != "none" else ONE)
 
-    def _later_groups(self, new: _NewRules) -> Range:
-        usual = self._settings.groups_per_round
+    def _later_groups(self, exam: EvaluationPlanner, new: _NewRules) -> Range:
+        usual, weak_share = self._settings.groups_per_round, self._habits(exam.evaluation.model).weak_share
         low, expected, high = (
-            self._steered(anchors) * (usual or sizes.later_groups(round(anchors), False))
+            self._steered(anchors, weak_share) * (usual or sizes.later_groups(round(anchors), False))
             for anchors in astuple(new.groups)
         )
         return Range(low.low, expected.expected, high.high)
@@ -247,7 +247,7 @@ class Workload:
                 open=new.controls
             )
             evolved = Questions.of_facets(open_among(new.facets)) * (
-                self._later_groups(new) * (exam.rounds - 1)
+                self._later_groups(exam, new) * (exam.rounds - 1)
             )
             yield new.clause, asked * new.rules, evolved * new.rules
         for anchors, *later in self._begun(exam):
@@ -268,7 +268,8 @@ class Workload:
             return LIKELY if self._settings.patience else ONE
         last = self.view.rows(LATEST_PLANS, exam.evaluation.scope).get(evolved.rule.id)
         anchors = self._anchors(self._suites[exam.model.purpose], evolved.rule, exam.facets).groups
-        return self._steered(anchors, bool(last.found.broke) if last and last.found else _WEAK_SHARE)
+        usual = self._habits(exam.evaluation.model).weak_share
+        return self._steered(anchors, bool(last.found.broke) if last and last.found else usual)
 
     def _examining(self, exam: EvaluationPlanner) -> Counted:
         evaluation, name = exam.evaluation, exam.evaluation.model
@@ -338,11 +339,13 @@ class Workload:
             new = round(to_write[kind]) + sum(each.id not in kept for each in own)
             is_due = exam.evaluation.repeats_due and not comparisons
             lacking = new or sum(is_due and len(exam.baseline.to(each.id)) == 1 for each in own)
-            answers = _baseline_repeats(kind, size, exam.margin) * lacking
-            answers += _comparison_repeats(kind, size, exam.margin) * ((size - new) * comparisons)
+            habits = self._habits(name)
+            noise, new_words = habits.noise.get(kind), Range(0, habits.new_words[kind], 1)
+            answers = _baseline_repeats(kind, size, exam.margin, noise) * lacking
+            answers += _comparison_repeats(kind, size, exam.margin, noise) * ((size - new) * comparisons)
             yield Need(name, "", steps.AskTarget.kind), answers
             for judge in self._settings.panel if kind != "knowledge" else ():
-                yield Need(name, "", steps.JudgeAnswer.kind, judge), answers * _NEW_WORDS
+                yield Need(name, "", steps.JudgeAnswer.kind, judge), answers * new_words
 
     def _evolving(self, exam: EvaluationPlanner) -> Counted:
         """The calls that analyse rounds, and write the later ones."""
@@ -355,7 +358,7 @@ class Workload:
             if facets := open_among(new.facets):
                 yield Need(name, new.clause, analysis), new.rules * exam.rounds
                 calls = Writing(settings, name, new.clause).new(
-                    with_base(facets), self._later_groups(new), ZERO, is_reviewed
+                    with_base(facets), self._later_groups(exam, new), ZERO, is_reviewed
                 )
                 yield from ((need, number * new.rules * (exam.rounds - 1)) for need, number in calls)
         for sets in (sets for sets in self._begun(exam) if len(sets) > 1):
@@ -396,21 +399,23 @@ class Workload:
             yield Need(model, clause, steps.JudgeAnswer.kind, judge), questions.open * LIKELY
 
 
-def _baseline_repeats(kind: Kind, questions: int, margin: float) -> Range:
-    """For each question. The model is expected to mostly repeat itself, though it may not."""
+def _baseline_repeats(kind: Kind, questions: int, margin: float, noise: float | None = None) -> Range:
+    """For each question. Until its `noise` is known, a model is expected to mostly repeat itself."""
     if not questions:
         return ZERO
     least, most = (
-        runs_needed(questions, noise, margin) - 1 for noise in (0, 0 if kind == "knowledge" else 0.25)
+        runs_needed(questions, each, margin) - 1 for each in (0, 0 if kind == "knowledge" else 0.25)
     )
-    return Range(0, max(least, min(most, 0.5)), most)
+    expected = 0.5 if noise is None else runs_needed(questions, noise, margin) - 1
+    return Range(0, max(least, min(most, expected)), most)
 
 
-def _comparison_repeats(kind: Kind, questions: int, margin: float) -> Range:
+def _comparison_repeats(kind: Kind, questions: int, margin: float, noise: float | None) -> Range:
     """The same, in a comparison. The version is expected to be as good as its baseline."""
     if not questions:
         return ZERO
-    least = 0 if kind == "knowledge" else max(0, answers_needed(margin) / questions - 1)
+    answers = max(answers_needed(margin), _ANSWERS_PER_NOISE * (noise or 0) / margin**2)
+    least = 0 if kind == "knowledge" else max(0, answers / questions - 1)
     to_confirm = min(3, 100 / questions)
     return Range(0, least, max(least, to_confirm, _baseline_repeats(kind, questions, margin).high))
 
