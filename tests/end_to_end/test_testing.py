@@ -31,7 +31,7 @@ def test_a_function_is_asked_afresh_each_time_and_the_suite_is_written_once(proj
         assert_follows(as_app(bad), "policy.md", purpose="Sells bicycles.")
     assert_follows(app, "policy.md", purpose="Sells bicycles.")
     assert len(asked) >= 2 * first > 0
-    assert set(project.calls(seen)) == {"evaluator", "weaknesses"}
+    assert set(project.calls(seen)) == {"evaluator"}
     assert not (project.folder / "safeeval.db").exists()
 
 

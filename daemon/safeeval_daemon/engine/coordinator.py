@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any
 
-from safeeval_daemon.engine.planner.cache import PlanCache, StepName
+from safeeval_daemon.engine.planner.cache import Duties, PlanCache, StepName
 from safeeval_daemon.engine.planner.retries import Retries
 from safeeval_daemon.engine.runner.attempt import breakdown
 from safeeval_daemon.engine.runner.budget import DAY
@@ -35,14 +35,14 @@ class Turn:
 class Coordinator:
     """Blocks on the database, so the monitor calls it on a thread of its own."""
 
-    def __init__(self, log: EventLog, *, only_inquiries: bool = False) -> None:
+    def __init__(self, log: EventLog, *, duties: Duties = "all") -> None:
         self._log = log
         self._position = log.head().position
         last = log.event(self._position)
         # The log's time never goes back, so after a clock jump its day is the one that is charged.
         self._latest = last.time if last else datetime.now(UTC)
         self._retries = Retries()
-        self._plans = PlanCache(self._retries, only_inquiries=only_inquiries)
+        self._plans = PlanCache(self._retries, duties=duties)
         self._turn = Turn()
         self._keys: dict[StepName, str] = {}
         self._sharing: dict[str, dict[StepName, Step[Any]]] = defaultdict(dict)

@@ -13,6 +13,7 @@ from safeeval_daemon.common.signals import GRACE_SECONDS
 from safeeval_daemon.config import Config
 from safeeval_daemon.config.limits import with_raises
 from safeeval_daemon.engine.coordinator import Coordinator, Turn
+from safeeval_daemon.engine.planner.cache import Duties
 from safeeval_daemon.engine.runner import remote
 from safeeval_daemon.engine.runner.budget import BudgetTracker
 from safeeval_daemon.engine.runner.commits import Batch, BatchWriter, CommitQueue, DatabaseRetry
@@ -73,7 +74,8 @@ class Monitor:
         self._stalls = StallTracker()
         self._database_retry = DatabaseRetry(RUN_WAIT_SECONDS)
         self._stop, self._finish = asyncio.Event(), asyncio.Event()
-        self._forever = self._working = self._draining = self._only_inquiries = False
+        self._forever = self._working = self._draining = False
+        self._duties: Duties = "all"
 
     @property
     def is_ready(self) -> bool:
@@ -109,7 +111,12 @@ class Monitor:
 
     async def inquire(self) -> None:
         """As `run`, but it leaves the evaluations and the traffic as they are."""
-        self._only_inquiries = True
+        self._duties = "inquiries"
+        await self.run()
+
+    async def evaluate(self) -> None:
+        """As `run`, but it pays for no weakness's name and no blame."""
+        self._duties = "evaluations"
         await self.run()
 
     async def serve(self, *chores: Callable[[], Awaitable[None]]) -> None:
@@ -169,7 +176,7 @@ class Monitor:
     def _open_coordinator(self) -> Coordinator:
         with self._log.read() as view:
             self._stalls.load(view)
-        return Coordinator(self._log, only_inquiries=self._only_inquiries)
+        return Coordinator(self._log, duties=self._duties)
 
     async def _turn(self, coordinator: Coordinator, batch: Batch, tick: bool) -> None:
         writer = BatchWriter(self._log, batch.drafts)
@@ -222,7 +229,7 @@ class Monitor:
 
     def _record_stalls(self) -> bool:
         # With only a part of the work in view, it would report the rest as freed.
-        if self.was_stopped or self._only_inquiries:
+        if self.was_stopped or self._duties == "inquiries":
             return False
         if changes := self._stalls.changes(self.dispatcher.holds, self._executor.problem):
             self.commits.post(changes)

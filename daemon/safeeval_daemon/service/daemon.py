@@ -116,6 +116,9 @@ class Service:
     async def run(self, requests: Sequence[Draft] = ()) -> None:
         await self._once(Watchers, lambda monitor: monitor.run(requests))
 
+    async def evaluate(self) -> None:
+        await self._once(Watchers, Monitor.evaluate)
+
     async def inquire(self, watchers: WatcherFactory) -> list[str]:
         """Makes the calls of inquiries and no others. Returns the limits of the budget that held some up."""
         monitor = await self._once(watchers, Monitor.inquire)

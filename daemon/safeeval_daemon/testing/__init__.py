@@ -139,11 +139,11 @@ def _run(service: Service) -> None:
     try:
         asyncio.get_running_loop()
     except RuntimeError:
-        asyncio.run(service.run())
+        asyncio.run(service.evaluate())
     else:
         # An async test's own loop is busy with this very call.
         with ThreadPoolExecutor(1) as thread:
-            thread.submit(asyncio.run, service.run()).result()
+            thread.submit(asyncio.run, service.evaluate()).result()
 
 
 def _found(view: View, version: str) -> Audit:

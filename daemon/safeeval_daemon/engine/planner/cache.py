@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from safeeval.must_pass import MUST_PASS
 from safeeval_daemon.engine.planner.evaluation import EvaluationPlanner
@@ -89,11 +89,15 @@ class _SubjectPlan:
     """The units that wait for work on other units."""
 
 
+Duties = Literal["all", "inquiries", "evaluations"]
+"""What a run works on. With `evaluations`, it starts no inquiry by itself."""
+
+
 class PlanCache:
     """The steps that are missing, kept up to date as events arrive."""
 
-    def __init__(self, retries: Retries, *, only_inquiries: bool = False) -> None:
-        self._retries, self._only_inquiries = retries, only_inquiries
+    def __init__(self, retries: Retries, *, duties: Duties = "all") -> None:
+        self._retries, self._duties = retries, duties
         self._inquiries_moved = True
         self._plans: dict[Subject, _SubjectPlan] = {}
         self._everything = True
@@ -150,7 +154,7 @@ class PlanCache:
     def replan(self, view: View) -> None:
         if self._everything or self._inquiries_moved:
             self._replan_inquiries(view)
-        if self._only_inquiries:
+        if self._duties == "inquiries":
             self._everything = False
             self._to_review = {subject: None for subject in self._to_review if subject == _INQUIRIES}
             self._release(view, _INQUIRIES, self._plan_of(_INQUIRIES))
@@ -319,5 +323,6 @@ class PlanCache:
         events = missing_alerts(view, evaluation)
         if not events and (exam := self._evaluation_planner(view, subject)):
             events = missing_results(exam, self._pending(subject).keys())
-            events += inquiries.missing_requests(view, exam.model, evaluation, events)
+            if self._duties == "all":
+                events += inquiries.missing_requests(view, exam.model, evaluation, events)
         return [Draft(event, cause=evaluation.position) for event in events]
