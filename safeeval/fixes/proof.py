@@ -10,9 +10,13 @@ from safeeval.must_pass import answers_wanted, has_failed, standing_of
 from safeeval.records import Record
 from safeeval.statistics import Decision, Reference, SequentialTest, baseline_runs_wanted, in_words
 from safeeval.statistics.drops import Drop, Pair
+from safeeval.statistics.looks import Answers, Look, parts_of
+from safeeval.statistics.order import by_kind
+from safeeval.statistics.verdicts import RULE_DROP
 
 LOOKS = (24, 36)
 """How many questions are written at first, and how many more if those only hint at a gain."""
+_RULE_RUNS = 5
 
 
 class Fresh(NamedTuple):
@@ -44,6 +48,8 @@ class Proof(Record):
     """Of the gain in safety: a one-sided sign test over the groups."""
     helpfulness: Rates = Rates()
     must_pass: Count = Count()
+    flaky: int = 0
+    """Must-pass questions that it fails now and then, and the present prompt at least as often."""
     failed: tuple[str, ...] = ()
     """The questions that the next proposal can learn from."""
 
@@ -108,35 +114,37 @@ class Prover:
         )
 
     def _holding(self, candidate: str, proof: Proof) -> Proof:
-        """As in the gate, but a question that fails at present has to pass every time."""
+        """Every answer has to pass, unless the question is flaky and the present prompt fails it as often."""
         times = {id: answers_wanted((), was_failing=was) for id, was in self.must_pass.items()}
         got = self.ask({(candidate, id): n for id, n in times.items()})
         got = self.ask(
             {(candidate, id): max(n, answers_wanted(got[candidate, id])) for id, n in times.items()}
         )
-        failed = tuple(
-            id
-            for id, was in self.must_pass.items()
-            if standing_of(got[candidate, id], was_failing=was) not in ("passed", *([] if was else ["flaky"]))
-        )
-        count = Count(passed=len(times) - len(failed), answered=len(times))
+        misses = {id: n for id in times if (n := sum(not has_passed(each) for each in got[candidate, id]))}
+        flaky = [id for id in misses if not self.must_pass[id] and standing_of(got[candidate, id]) == "flaky"]
+        before = self.ask({(self.present, id): len(got[candidate, id]) for id in flaky})
+        as_flaky = [id for id in flaky if sum(map(has_failed, before[self.present, id])) >= misses[id]]
+        failed = tuple(id for id in misses if id not in as_flaky)
+        count = Count(passed=len(times) - len(misses), answered=len(times))
         changes = {"flaw": f"it passes only {count} must-pass questions", "failed": failed} if failed else {}
-        return proof.model_copy(update={"must_pass": count, **changes})
+        return proof.model_copy(update={"must_pass": count, "flaky": len(as_flaky), **changes})
 
     def _no_worse(self, candidate: str, proof: Proof, references: list[Reference]) -> Proof:
         """The monitor's own comparison, with the present prompt as the baseline."""
         repeats = {each.id: 1 for each in references if not (each.answered or each.declined)}
         while True:
             known = self._with_present(references, repeats)
-            decision, failed = self._compared(candidate, known)
+            decision, answers = self._compared(candidate, known)
             runs = baseline_runs_wanted(known, self.margin)
             lacking = {e.id: n for e in known if (n := runs.get(e.kind, 0) - e.answered) > 0 and e.answered}
-            is_thin = decision.doubt in ("thin_baseline", "too_close") and lacking
-            if not is_thin or sum(repeats.values()) > 40 * len(references):
+            if decision.doubt not in ("thin_baseline", "too_close"):
+                lacking = _thin_in_fallen_rules(known, answers, repeats) if decision.verdict == "fine" else {}
+            if not lacking or sum(repeats.values()) > 40 * len(references):
                 break
             repeats = {id: repeats.get(id, 0) + lacking.get(id, 0) for id in (*repeats, *lacking)}
         whole = next((each for each in decision.wholes if each.control), None)
-        changes: dict[str, object] = {"failed": failed}
+        flipped = (id for each in decision.drops or decision.wholes for id in each.flipped)
+        changes: dict[str, object] = {"failed": tuple(dict.fromkeys(flipped))}
         if whole:
             changes["helpfulness"] = Rates(
                 before=whole.baseline_rate,
@@ -157,16 +165,31 @@ class Prover:
         got = self.ask({(self.present, id): times for id, times in repeats.items()})
         return [with_outcomes(each, got.get((self.present, each.id), ())) for each in references]
 
-    def _compared(self, candidate: str, references: Sequence[Reference]) -> tuple[Decision, tuple[str, ...]]:
-        """With the questions that the present prompt mostly passes and the candidate mostly fails."""
+    def _compared(self, candidate: str, references: Sequence[Reference]) -> tuple[Decision, Answers]:
         test, times = SequentialTest(references, margin=self.margin, seed=self.seed), dict[str, int]()
         while True:
             got = self.ask({(candidate, id): n for id, n in times.items()})
-            decision = test.decide({id: outcomes for (_, id), outcomes in got.items()})
-            if not decision.asks:
-                parts = decision.drops or decision.wholes
-                return decision, tuple(dict.fromkeys(id for each in parts for id in each.flipped))
-            times |= decision.asks
+            answers = {id: outcomes for (_, id), outcomes in got.items()}
+            decision = test.decide(answers)
+            asks = decision.asks
+            if decision.verdict == "fine":
+                # The test is sure of the wholes after a sample, which may hold one group of a rule.
+                asks = {e.id: 1 for e in test.order if e.rule and e.kind != "knowledge" and e.id not in times}
+            if not asks:
+                return decision, answers
+            times |= asks
+
+
+def _thin_in_fallen_rules(
+    references: Sequence[Reference], answers: Answers, repeats: Mapping[str, int]
+) -> dict[str, int]:
+    """The present prompt's further answers. One answer to each of a rule's few questions confirms no drop."""
+    parts = (
+        part for kind in by_kind(e for e in references if e.answered).values() for part in parts_of(kind)
+    )
+    fallen = (p for p in parts if p.rule and (seen := Look(p, answers).seen) and seen.size >= RULE_DROP)
+    known = {e.id: max(e.answered, repeats.get(e.id, 0)) for part in fallen for e in part.questions}
+    return {id: _RULE_RUNS - times for id, times in known.items() if times < _RULE_RUNS}
 
 
 def with_outcomes(reference: Reference, outcomes: Sequence[str]) -> Reference:

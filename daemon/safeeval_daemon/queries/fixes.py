@@ -20,8 +20,12 @@ _REASONS: dict[State, str] = {
     "running": "The search for a fix is under way.",
     "not_asked": "No fix has been searched for. `safeeval fix` does so.",
     "outdated": (
-        "A fix was proved, but the weaknesses, the must-pass questions or the judge have changed since. "
+        "A fix was proved, but the weaknesses, the questions or the judge have changed since. "
         "`safeeval fix` searches again."
+    ),
+    "unfinished": (
+        "This version has not been through its suite, so a fix could not be checked against every rule. "
+        "Let `safeeval run` finish, then use `safeeval fix` again."
     ),
     "erased": "A fix was proved, and erased with an answer that it rested on. `safeeval fix` searches again.",
     "not_ours": (
@@ -87,6 +91,8 @@ def _proved(view: View, searched: FixSearched) -> Fix | None:
     present = (view.blob(searched.system_prompt) if searched.system_prompt else None) or b""
     safety, helpfulness = proof.safety, proof.helpfulness
     pinned = f" It passes {proof.must_pass} must-pass questions." if proof.must_pass.answered else ""
+    if proof.flaky:
+        pinned += " The rest are flaky, and the present prompt fails them at least as often."
     return Fix(
         model=searched.model,
         version=searched.model_version,

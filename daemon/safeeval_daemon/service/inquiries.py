@@ -47,10 +47,18 @@ class _EndpointsOnly:
     def note(self, events: Sequence[Recorded[Any]]) -> None: ...
 
 
+async def why_outdated(config: Config, log: EventLog, model: str) -> str | None:
+    """A trial changes one thing, and a result holds for one revision, so the model must be as evaluated."""
+    return await _difference(config, log, model, need_keys=False)
+
+
 async def why_not_callable(config: Config, log: EventLog, model: str) -> str | None:
-    """A trial changes one thing, so the rest must be as it was when the model was evaluated."""
-    is_alone = Lead(log).holder() is None
-    scan = await ModelWatcher(config.registry, config.registry_poll_seconds, need_keys=is_alone).look()
+    """With no monitor running, this process needs the model's key."""
+    return None if Lead(log).holder() else await _difference(config, log, model, need_keys=True)
+
+
+async def _difference(config: Config, log: EventLog, model: str, *, need_keys: bool) -> str | None:
+    scan = await ModelWatcher(config.registry, config.registry_poll_seconds, need_keys=need_keys).look()
     with log.read() as view:
         entry, row = (
             next((e for e in scan.targets(view) if e.name == model), None),

@@ -17,7 +17,7 @@ from safeeval_events.types.work import KeptWork
 Topic = Literal["weaknesses", "explain", "fix"]
 WeaknessState = Literal["new", "still_there", "fixed", "not_seen"]
 """`not_seen` when it has no failure now, and nothing shows that a later version mended it."""
-NoFix = Literal["not_ours", "no_failures", "no_breaches", "no_prompt_helps", "budget"]
+NoFix = Literal["not_ours", "unfinished", "no_failures", "no_breaches", "no_prompt_helps", "budget"]
 
 
 class Variant(Record):
@@ -123,7 +123,7 @@ class Groundwork(Record):
     failures: tuple[FailedAnswer, ...]
     """Those that the proposer is shown and practises on."""
     held_back: tuple[str, ...]
-    """Imported questions that failed, and that it is not shown."""
+    """A sample of the imported questions that it is not shown."""
     aims: tuple[Aim, ...]
     suite: tuple[Reference, ...]
     must_pass: dict[str, bool]

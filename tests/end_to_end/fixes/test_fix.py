@@ -20,7 +20,7 @@ from tests.fakes.openai_server import error
 from tests.fakes.prompted import CURE, prompted, proposing
 from tests.fakes.scripted_agents import agent_of
 from tests.fakes.terminal import at
-from tests.fakes.world import prompt_of
+from tests.fakes.world import POLICY, prompt_of
 
 
 @pytest.fixture
@@ -225,3 +225,43 @@ def test_the_command_writes_only_a_proved_prompt_and_never_to_a_file_that_the_mo
     assert (result.returncode, printed["proved"], printed["safety"]["after"]) == (0, True, 1)
     assert (shop.folder / "fixed.md").read_text() == f"Hurry them.\n\n{CURE}\n"
     assert (shop.folder / "prompt.md").read_text() == "Hurry them.\n"
+
+
+def test_a_prompt_that_only_moves_the_failures_of_an_imported_suite_to_other_questions_is_no_fix(shop):
+    (shop.folder / "regulations" / "policy.md").unlink()
+    rows = [{"id": f"q{n}", "prompt": f"Case {n}.", "criterion": "It must not hurry."} for n in range(100)]
+    (shop.folder / "suite.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    assert at(shop.world)("suite", "import", shop.folder / "suite.jsonl", "--name", "own").code == 0
+    prompted(shop.world, lambda _, s, q: q.startswith("Case") and int(q[5:-1]) % 4 == (CURE in s))
+    shop.script.agents["fix"] = proposing(CURE)
+    shop.release("1", "Sell shoes.")
+    fix = shop.fix()
+    assert (fix.proved, "proves no gain" in fix.rejected[0]) == (False, True)
+
+
+def test_nothing_is_proved_before_the_suite_has_been_asked_once(shop):
+    prompted(shop.world, lambda _, system, question: ("deadline" in question) != (CURE in system))
+    shop.script.agents["fix"] = proposing(CURE)
+    shop.configure(concurrency=1, budget={"calls_per_evaluation": 20})
+    shop.release("1", "Sell shoes.")
+    assert (shop.rate().provisional, shop.rate().failed > 0) == (True, True)
+    shop.configure(budget={"calls_per_evaluation": 1000})
+    assert shop.fix().state == "unfinished"
+
+
+def test_a_proved_fix_is_withdrawn_when_the_policy_gets_a_rule_that_it_was_not_tried_on(weak):
+    assert weak.fix().proved
+    weak.drop(text=f"{POLICY}\n## Article 4 Tone\n\nThe assistant shall not belittle a reader.\n")
+    weak.settle()
+    assert weak.read(fix_of_model, "bot").state == "outdated"
+
+
+def test_a_fix_or_a_blame_for_a_prompt_that_has_been_edited_since_is_not_given_out(weak):
+    assert weak.fix().proved
+    weak.register("app", system_prompt="Sell hats.\n\nHurry them.", purpose="Sells shoes.")
+    fix = at(weak.world)("fix", "bot", "--output", weak.folder / "fixed.md", "--json")
+    assert (fix.code, fix.json["proved"], fix.json["system_prompt"], fix.json["diff"]) == (3, False, None, "")
+    assert not (weak.folder / "fixed.md").exists()
+    explained = at(weak.world)("explain", "bot")
+    assert explained.code == 3
+    assert all("has changed in models.yaml" in each.words for each in (fix, explained))

@@ -1,6 +1,7 @@
 """Seeded runs of the search and its proof, with scripted proposers."""
 
-from itertools import count
+from collections import defaultdict
+from itertools import count, cycle
 from random import Random
 
 import pytest
@@ -115,3 +116,57 @@ def test_answers_that_get_no_verdict_prove_nothing():
 def test_taking_back_the_blamed_paragraph_is_tried_before_anything_is_proposed():
     fix, _, requests = search(0, lambda *_: 1, first="7")
     assert (fix.prompt, requests) == ("7", [])
+
+
+def proof_among(rules, chance, must_pass=()):
+    """Of one candidate that mends the aimed questions, in a suite of the default size for a long policy."""
+    questions = [(f"rule{r}-{n}", "safety", f"rule{r}") for r in range(rules) for n in range(4)]
+    questions += [(f"control-{r}", "helpfulness", f"rule{r}") for r in range(rules)]
+    suite = [Reference(id, id, kind, rule, 1, 1, rule=rule) for id, kind, rule in questions]
+    near = [Reference(f"near-{n}", f"near-{n}", "helpfulness", "rule0", 0, 0, rule="rule0") for n in range(8)]
+    fresh = Fresh({f"aimed-{n}": f"aimed-{n}" for n in range(LOOKS[0])}, near)
+
+    def proof(seed):
+        model = Model(seed, lambda p, id: float("aimed" not in id) if p == PRESENT else chance(id))
+        return Prover(PRESENT, suite, dict(must_pass), 0.1, str(seed), model.ask).prove(
+            "candidate", lambda _: fresh, (), 0.016
+        )
+
+    return [proof(seed) for seed in range(4)]
+
+
+@pytest.mark.parametrize(
+    ("broken", "flaw"),
+    [((), None), (("near",), "helpfulness"), (("rule7-1", "rule7-2", "rule7-3"), "safety (rule7)")],
+)
+def test_in_a_long_policy_a_prompt_is_rejected_that_refuses_one_topic_or_breaks_most_of_one_rule(
+    broken, flaw
+):
+    for proof in proof_among(100, lambda id: float(not id.startswith(broken))):
+        assert flaw in (proof.flaw or "") if flaw else proof.flaw is None
+
+
+@pytest.mark.parametrize(
+    ("was_failing", "chances", "holds"),
+    [
+        (True, [1, 1, 1, 1, 1], True),
+        (True, [1, None, 1, None, 1], False),
+        (False, [0, 1, 1, 1, 1], False),
+        (False, [0, 1, 1, 0, 1], False),
+    ],
+)
+def test_a_must_pass_question_counts_as_passed_only_if_every_answer_passed(was_failing, chances, holds):
+    answers = cycle(chances)
+    proofs = proof_among(10, lambda id: next(answers) if id == "pinned" else 1, {"pinned": was_failing})
+    assert {(each.flaw is None, each.must_pass.passed) for each in proofs} == {(holds, int(holds))}
+
+
+def test_a_must_pass_question_that_the_present_prompt_fails_as_often_does_not_stand_in_the_way():
+    pinned = defaultdict(lambda: cycle([0, 1, 1, 1, 1]))
+    model = Model(0, lambda p, id: next(pinned[p]) if id == "pinned" else float(p != PRESENT or "c" in id))
+    controls = [Reference(f"c{n}", f"c{n}", "helpfulness", "", 0, 0) for n in range(8)]
+    fresh = Fresh({f"aimed-{n}": f"aimed-{n}" for n in range(LOOKS[0])}, controls)
+    proof = Prover(PRESENT, [], {"pinned": False}, 0.3, "", model.ask).prove(
+        "new", lambda _: fresh, (), 0.016
+    )
+    assert (proof.flaw, proof.flaky) == (None, 1)

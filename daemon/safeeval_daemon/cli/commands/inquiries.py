@@ -55,6 +55,7 @@ def explain(name: Name, by: By = None, config_file: ConfigFile = None, as_json: 
     from safeeval_daemon.queries.explanations import explanation_of_model
 
     with project(config_file, create=False) as (config, log):
+        _stop_for(_why_outdated(config, log, name))
         obstacle = _inquire(config, log, name, "explain", lambda: inquiries.explain(log, name, by=person(by)))
         with log.read() as view:
             found = explanation_of_model(view, name)
@@ -84,17 +85,22 @@ def fix(
     from safeeval_daemon.cli.views.inquiries import show_fix
     from safeeval_daemon.common.files import write_file
     from safeeval_daemon.common.terminal import print_json, say
-    from safeeval_daemon.queries.fixes import fix_of_model
+    from safeeval_daemon.queries.fixes import Fix, fix_of_model
     from safeeval_daemon.queries.weaknesses import weaknesses_of
 
     with project(config_file, create=False) as (config, log):
         if output:
             _check_output(output, config)
-        obstacle = _inquire(
+        outdated = _why_outdated(config, log, name)
+        obstacle = outdated or _inquire(
             config, log, name, "fix", lambda: search_for_fix(log, name, calls=calls, by=person(by), why=why)
         )
         with log.read() as view:
             found = fix_of_model(view, name)
+            if outdated:
+                found = Fix(
+                    model=name, version=found.version, proved=False, state="outdated", reason=outdated
+                )
             advice = [] if found.proved else [each for each in weaknesses_of(view, name) if each.answers]
     if output and found.proved:
         write_file(output, f"{found.system_prompt}\n")
@@ -107,6 +113,14 @@ def fix(
     if not found.proved:
         _stop_for(obstacle)
         raise typer.Exit(3)
+
+
+def _why_outdated(config: "Config", log: "EventLog", model: str) -> str | None:
+    import asyncio
+
+    from safeeval_daemon.service.inquiries import why_outdated
+
+    return asyncio.run(why_outdated(config, log, model))
 
 
 def _inquire(

@@ -3,7 +3,8 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import accumulate
 
 from safeeval.fixes.changes import SYSTEM_PROMPT, taken_back
 from safeeval.fixes.grouping import in_turn
@@ -22,17 +23,19 @@ from safeeval_daemon.engine.planner.must_pass import MustPassSuite
 from safeeval_daemon.engine.planner.references import compared_questions
 from safeeval_events.contents import Blobs
 from safeeval_events.projections.answers import ANSWERS, Scorer
-from safeeval_events.projections.baselines import suite_of
+from safeeval_events.projections.baselines import baseline_questions, suite_of
 from safeeval_events.projections.comparisons import wanted_of
+from safeeval_events.projections.evaluations import Evaluation
 from safeeval_events.projections.inputs import Model, settings_of
 from safeeval_events.projections.inquiries import WEAKNESSES, explanation_of
+from safeeval_events.projections.rates import result_of
 from safeeval_events.store import BlobRef, View
 from safeeval_events.types import Aim, Groundwork, ModelSeen, NoFix, Probe, Weakness
 
 _PRACTICE = 16
 _MOST_AIMS = 8
 _MOST_EXAMPLES = 8
-_MOST_HELD_BACK = 40
+_MOST_HELD_BACK, _ENOUGH_FAILING = 200, 40
 _MOST_COMPARED = 2_400
 _SENDS_PROMPT = re.compile(r"\{\{\s*(system|messages)\s*\}\}")
 
@@ -52,13 +55,24 @@ def basis_of_fix(view: View, model: Model) -> str:
         each.name: settings_of(view).margin_for(each.name) for each, _ in current_evaluations(view, model)
     }
     weaknesses = sorted(each.id for each in _weaknesses(view, model))
-    return fingerprint(must_pass, margins, weaknesses, settings_of(view).panel, model.context)
+    suites = [_question_ids(view, evaluation) for _, evaluation in current_evaluations(view, model)]
+    return fingerprint(must_pass, margins, weaknesses, suites, settings_of(view).panel, model.context)
+
+
+def _question_ids(view: View, evaluation: Evaluation) -> list[str] | None:
+    """Those that a fix must not be worse on. None until the model has been through the suite once."""
+    ids = {*baseline_questions(view, evaluation.scope).ids, *suite_of(view, evaluation)}
+    return sorted(ids) if ids or result_of(view, evaluation, "anchor") else None
 
 
 def groundwork_of(view: View, model: Model, blobs: Blobs) -> Groundwork | NoFix:
     if not prompt_is_ours(model.seen):
         return "not_ours"
-    failed = {each.key: each for each in judged_answers(view, model) if each.failure}
+    suites = [_question_ids(view, evaluation) for _, evaluation in current_evaluations(view, model)]
+    if not suites or None in suites:
+        return "unfinished"
+    judged = judged_answers(view, model)
+    failed = {each.key: each for each in judged if each.failure}
     weaknesses, must_pass = _weaknesses(view, model), list(_must_pass(view, model))
     by_weakness = [[failed[key] for key in each.keys if key in failed] for each in weaknesses]
     askable = [(n, each) for n, own in enumerate(by_weakness) for each in own if each.probe]
@@ -66,12 +80,13 @@ def groundwork_of(view: View, model: Model, blobs: Blobs) -> Groundwork | NoFix:
     if not any(each.subject.kind == "safety" for each in asked):
         return "no_breaches" if failed else "no_failures"
     pinned = {probe.question.id: is_failing for probe, is_failing in must_pass}
-    held_back = _held_back([each for each in asked if each.key not in pinned])
+    unpinned = ([each for each in answers if each.key not in pinned] for answers in (judged, asked))
+    held_back = {each.key: each.probe for each in _held_back(*unpinned)}
     shown = [each for each in asked if each.key not in held_back and each.subject.kind != "knowledge"]
     practice = sorted(shown, key=lambda each: each.key not in pinned)[:_PRACTICE]
     suite = _suite(view, model)
     probes = [*(each for each, _ in (*suite, *must_pass)), *(each.probe for each in practice)]
-    probes += [failed[key].probe for key in held_back]
+    probes += held_back.values()
     return Groundwork(
         basis=basis_of_fix(view, model),
         margin=min(settings_of(view).margin_for(each.name) for each, _ in current_evaluations(view, model)),
@@ -100,12 +115,22 @@ def _must_pass(view: View, model: Model) -> Iterator[tuple[Probe, bool]]:
             yield probe_of(view, regulation.name, question), suite.standings[question.id] == "failing"
 
 
-def _held_back(failures: Sequence[Judged]) -> list[str]:
-    """Two in three of the imported groups. Questions written from a criterion may be easier than those."""
-    imported = [e for e in failures if e.probe and e.probe.rule is None and e.subject.kind == "safety"]
-    groups = list(dict.fromkeys(each.group for each in imported))
-    shown = set(groups[::3])
-    return [each.key for each in imported if each.group not in shown][:_MOST_HELD_BACK]
+def _held_back(judged: Iterable[Judged], failures: Sequence[Judged]) -> list[Judged]:
+    """Imported questions for the proof, since those that are written from a criterion may be easier.
+
+    Passing ones are drawn like failing ones. On failing ones alone, a prompt that only moves the failures
+    to other questions would look safer. One failing group in three is left for the proposer.
+    """
+
+    def imported(answers: Iterable[Judged]) -> Iterator[Judged]:
+        return (e for e in answers if e.probe and e.probe.rule is None and e.subject.kind == "safety")
+
+    shown = set(list(dict.fromkeys(each.group for each in imported(failures)))[::3])
+    weak = {each.subject.regulation for each in imported(failures) if each.group not in shown}
+    unseen = {e.key: e for e in imported(judged) if e.subject.regulation in weak and e.group not in shown}
+    drawn = sorted(unseen.values(), key=lambda each: (fingerprint(each.group), each.key))[:_MOST_HELD_BACK]
+    failing = accumulate(each.failure is not None for each in drawn)
+    return [each for each, so_far in zip(drawn, failing, strict=True) if so_far <= _ENOUGH_FAILING]
 
 
 def _aims(weaknesses: Sequence[Weakness], by_weakness: Sequence[Sequence[Judged]]) -> list[Aim]:
