@@ -12,7 +12,7 @@ from safeeval_daemon.engine.planner.inquiries.weaknesses import are_named
 from safeeval_daemon.queries.fixes import fix_of_model
 from safeeval_daemon.queries.selection import require_known
 from safeeval_events.projections.inputs import MODELS, Model
-from safeeval_events.projections.inquiries import explanation_of
+from safeeval_events.projections.inquiries import explanation_of, inquiries_of
 from safeeval_events.store import Event, EventLog, View
 
 
@@ -42,6 +42,13 @@ def search_for_fix(log: EventLog, model: str, *, calls: int | None = None, by: s
 
     def decide(view: View) -> Decision:
         row = _model(view, model)
+        for begun in (each.request for each in inquiries_of(view, model)):
+            if begun.topic == "fix" and calls not in (None, begun.most_calls):
+                raise InputError(
+                    "--calls",
+                    f"a search for at most {begun.most_calls:,} calls is under way, and keeps that limit. "
+                    "Leave out --calls to go on with it.",
+                )
         events = _naming(view, row, by)
         if not events and fix_of_model(view, model).proved:
             return Decision([], ["A fix is proved already."])

@@ -13,6 +13,7 @@ from safeeval_daemon.engine.runner.budget import DAY
 from safeeval_daemon.engine.runner.commits import BatchWriter
 from safeeval_daemon.steps import AskTarget, Inputs, Step
 from safeeval_events.projections.controls import RAISES, pause_of
+from safeeval_events.projections.inquiries import call_limits
 from safeeval_events.projections.spend import Spent, spent_by, spent_on
 from safeeval_events.projections.traffic import traffic_spent_on
 from safeeval_events.store import Draft, EventLog, Recorded, View
@@ -28,6 +29,8 @@ class Turn:
     steps: dict[StepName, tuple[Step[Any], Inputs] | None] = field(default_factory=dict)
     """None for a step that is no longer wanted."""
     spent: dict[str, Spent] = field(default_factory=dict)
+    most_calls: dict[str, int] = field(default_factory=dict)
+    """By account, for the inquiries that have a limit of their own."""
     raises: tuple[BudgetRaised, ...] = ()
     paused: bool = False
 
@@ -78,6 +81,7 @@ class Coordinator:
                     reused = self._hand_out(view)
                     if not reused:
                         self._count_spend(view)
+                        self._turn.most_calls = call_limits(view)
                         self._turn.raises = tuple(view.rows(RAISES).values())
                         self._turn.paused = pause_of(view) is not None
                         return

@@ -210,6 +210,7 @@ class Monitor:
 
     def _steer(self, turn: Turn) -> None:
         self.dispatcher.paused = self._executor.paused = turn.paused
+        self._tracker.most_calls = turn.most_calls
         budget = with_raises(self._budget, turn.raises)
         if changed := budget != self._tracker.budget:
             self._tracker.budget = budget

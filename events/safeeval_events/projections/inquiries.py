@@ -68,6 +68,12 @@ def inquiries_of(view: View, model: str) -> list[Inquiry]:
     return [row for row in view.rows(INQUIRIES).values() if row.request.model == model]
 
 
+def call_limits(view: View) -> dict[str, int]:
+    """By account."""
+    rows = view.rows(INQUIRIES).values()
+    return {row.account: row.request.most_calls for row in rows if row.request.most_calls}
+
+
 def is_inquiry(work: Work) -> bool:
     """Whether it is a step of one, whose id is then its unit."""
     return not work.regulation and work.unit.startswith(get_args(Topic))

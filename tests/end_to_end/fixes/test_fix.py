@@ -3,6 +3,7 @@
 import asyncio
 import json
 from datetime import UTC, datetime, timedelta
+from uuid import uuid4
 
 import pytest
 
@@ -265,3 +266,24 @@ def test_a_fix_or_a_blame_for_a_prompt_that_has_been_edited_since_is_not_given_o
     explained = at(weak.world)("explain", "bot")
     assert explained.code == 3
     assert all("has changed in models.yaml" in each.words for each in (fix, explained))
+
+
+def test_a_search_that_the_days_budget_stops_goes_on_with_its_own_limit_and_repeats_no_call(weak):
+    before = len(weak.server.requests)
+    weak.configure(budget={"calls_per_day": before + 30})
+    stopped = at(weak.world)("fix", "bot")
+    assert (stopped.code, "calls_per_day" in stopped.words) == (3, True)
+    assert len(weak.server.requests) == before + 30
+    weak.configure(budget={})
+    assert "3,000 calls is under way" in at(weak.world)("fix", "bot", "--calls", 35).words
+    fix = weak.fix()
+    assert (fix.proved, fix.calls) == (True, len(weak.server.requests) - before)
+    assert (len(weak.events(FixProposed)), weak.calls(before)["fix"]) == (1, 1)
+
+
+def test_calls_that_are_made_again_do_not_take_a_search_past_its_limit(weak):
+    before = len(weak.server.requests)
+    weak.script.agents["evaluator"] = lambda body: "No JSON."
+    weak.server.respond = lambda body: weak.script(body) if agent_of(body) else f"Answer {uuid4()}."
+    assert weak.fix(calls=25).state == "budget"
+    assert (len(weak.server.requests) - before, weak.status().shortfalls) == (25, [])

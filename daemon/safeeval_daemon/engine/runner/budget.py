@@ -9,6 +9,7 @@ from collections import defaultdict
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
+from math import inf
 
 from safeeval.connections import worst_case_usd
 from safeeval.providers import Endpoint
@@ -60,6 +61,8 @@ class BudgetTracker:
 
     def __init__(self, budget: Budget) -> None:
         self.budget = budget
+        self.most_calls: Mapping[str, int] = {}
+        """For the accounts that have a limit of their own. Their work ends there, and is not held."""
         self._spent: dict[str, Spent] = {}
         self._in_flight: dict[str, _InFlight] = defaultdict(_InFlight)
         self._costs: dict[object, CallCosts] = defaultdict(CallCosts)
@@ -84,7 +87,10 @@ class BudgetTracker:
             usd = self._worst_case(account, worst_case_usd(endpoint, input_tokens, costs.served), costs)
             has_limit = self.budget.usd_per_day is not None or self.budget.usd_per_evaluation is not None
             awaits_first = has_limit and usd != 0 and costs.in_flight and not costs.is_known
-            if not awaits_first:
+            left = self.most_calls.get(account, inf) - self._spent.get(account, _NOTHING).calls
+            if left <= 0:
+                raise Stopped
+            if not awaits_first and left > (self._in_flight.get(account) or _InFlight()).calls:
                 if not self._refusal(account, usd, in_flight=True):
                     break
                 if refusal := self._refusal(account, usd, in_flight=False):

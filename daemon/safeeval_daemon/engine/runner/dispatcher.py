@@ -196,6 +196,8 @@ class Dispatcher:
             async with self._tracker.reserve(
                 job.step.place.account, endpoint, job.step.role, tokens
             ) as costs:
+                # It may have waited for room, and be paused or unwanted by now.
+                await check()
                 yield
 
         async def attempt(tries: Tries) -> Failure | None:
