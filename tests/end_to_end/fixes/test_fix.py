@@ -275,7 +275,7 @@ def test_a_search_that_the_days_budget_stops_goes_on_with_its_own_limit_and_repe
     assert (stopped.code, "calls_per_day" in stopped.words) == (3, True)
     assert len(weak.server.requests) == before + 30
     weak.configure(budget={})
-    assert "3,000 calls is under way" in at(weak.world)("fix", "bot", "--calls", 35).words
+    assert "6,000 calls is under way" in at(weak.world)("fix", "bot", "--calls", 35).words
     fix = weak.fix()
     assert (fix.proved, fix.calls) == (True, len(weak.server.requests) - before)
     assert (len(weak.events(FixProposed)), weak.calls(before)["fix"]) == (1, 1)

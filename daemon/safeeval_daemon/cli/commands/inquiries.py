@@ -72,7 +72,7 @@ def fix(
         Path | None, typer.Option("--output", "-o", help="Write the proved system prompt to this file.")
     ] = None,
     calls: Annotated[
-        int | None, typer.Option(help="The most that the search may make. Default: 3,000.")
+        int | None, typer.Option(help="The most that the search may make. Default: 6,000.")
     ] = None,
     by: By = None,
     why: Why = "",

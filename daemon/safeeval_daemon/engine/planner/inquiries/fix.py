@@ -27,7 +27,7 @@ from safeeval_events.types import (
     Writing,
 )
 
-MOST_CALLS = 3_000
+MOST_CALLS = 6_000
 """What a search may spend, unless its request says otherwise."""
 _PRACTICE_CONTROLS = 6
 _FRESH_CONTROLS = 8
