@@ -1,7 +1,7 @@
 """The error rates and the cost of the verdicts, by seeded simulation through `SequentialTest` itself.
 
 Only the answers are simulated. A call is an answer, or a verdict on an open answer or a control.
-It takes about ten minutes of one core.
+It takes about 13 minutes of one core.
 """
 
 import argparse
