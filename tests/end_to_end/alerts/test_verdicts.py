@@ -8,6 +8,7 @@ import pytest
 from safeeval.errors import InputError
 from safeeval_events.types import AnswerReceived, BaselineAccepted, ComparisonMade, SuiteFinished
 from tests.end_to_end.alerts.scenes import (
+    AMENDED,
     baseline,
     cli,
     closings,
@@ -207,6 +208,17 @@ def test_a_baseline_that_varies_is_asked_more_often_than_one_that_repeats_itself
     release(world, "2", in_turn(*[failing(range(n % 5, 20, 5)) for n in range(60)]), name="varying")
     assert set(steady.values()) == {2}
     assert min(Counter(world.prompts(seen)).values()) >= 10
+
+
+@pytest.mark.slow
+def test_the_questions_of_a_new_clause_are_asked_until_their_rate_is_known_too(small):
+    small.configure(margin=0.2)
+    release(small, "1", good)
+    before = len(small.server.requests)
+    small.drop(text=AMENDED)
+    small.settle()
+    asked = Counter(small.prompts(before))
+    assert min(times for prompt, times in asked.items() if "mock" in prompt) > 1
 
 
 @pytest.mark.slow
