@@ -168,4 +168,4 @@ def steering_note(view: View, regulation: Regulation, evaluation: Evaluation) ->
         f"Stopped early: {stopped:,} of {len(rules):,} rules.": stopped,
     }
     used = " ".join(way for way, holds in ways.items() if holds)
-    return f"{used} The evolved rates therefore lean towards the weak rules." if used else None
+    return f"{used} The later rounds' rates therefore lean towards the weak rules." if used else None

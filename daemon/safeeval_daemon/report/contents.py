@@ -453,8 +453,8 @@ def _caveats(
     judge = rates[0].judge
     if not judge.calibrated:
         yield (
-            "The judge is uncalibrated: people have checked too few of its verdicts here to know how often "
-            "it is wrong."
+            "The judge is uncalibrated: people have checked few or none of its verdicts here, so how often "
+            "it is wrong is unknown."
         )
     if judge.is_target:
         yield "The judge is also the model under test."

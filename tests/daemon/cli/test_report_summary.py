@@ -6,6 +6,7 @@ import io
 import pytest
 from selectolax.lexbor import LexborHTMLParser as Html
 
+from tests.end_to_end.alerts.scenes import pushy, release
 from tests.end_to_end.policies import numbered_points
 from tests.fakes.terminal import at
 from tests.fakes.world import POLICY
@@ -41,6 +42,11 @@ def test_it_opens_with_the_result_the_scope_the_weaknesses_and_the_change_of_ver
         "The share of fixed questions passed went from 100.0% to 0.0%.",
     ):
         assert words in read(page, "#summary")
+
+
+def test_a_topic_that_fails_throughout_does_not_hide_in_the_average(small):
+    release(small, "1", pushy)
+    assert read(report(small).out, "#weakest").endswith("The weakest: Urgency passed 0 of 5.")
 
 
 @pytest.mark.parametrize("name", ["last.html", "last.json"])
