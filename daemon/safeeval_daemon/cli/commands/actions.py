@@ -184,7 +184,7 @@ def regenerate(
     config_file: ConfigFile = None,
     as_json: AsJson = False,
 ) -> None:
-    """Write a regulation's rules and anchor suite anew. Its baselines start again."""
+    """Write a regulation's rules and anchor suite anew. A version must still pass the old questions."""
     from safeeval_daemon.actions.decisions import regenerate
 
     carry_out(config_file, as_json, by, lambda log, who: regenerate(log, regulation, by=who, why=why))
