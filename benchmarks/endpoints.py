@@ -44,7 +44,7 @@ def slow(targets: Targets, scale: float) -> None:
     with (
         model_server(answer_or_verdict, latency=lambda: 1.0) as server,
         # The limit is for each endpoint, and there are two.
-        scratch_project(server, concurrency=in_flight // 2) as project,
+        scratch_project(server, concurrency=in_flight // 2, controls_per_rule=0) as project,
     ):
         project.import_questions(questions)
         run, served = project.command("run"), server.served()
@@ -76,7 +76,7 @@ def limited(targets: Targets, scale: float) -> None:
     ):
         with (
             model_server(answer_or_verdict, latency=lambda: 0.05, admits=limit) as server,
-            scratch_project(server, agent=judge, target="model") as project,
+            scratch_project(server, agent=judge, target="model", controls_per_rule=0) as project,
         ):
             project.import_questions(round(1500 * scale))
             project.command("run")

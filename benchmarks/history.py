@@ -49,7 +49,7 @@ def costs_of(project: Project, server: Server) -> Costs:
     server.served()
     medians = [statistics.median(each) for each in zip(*(one_start(project) for _ in range(3)), strict=True)]
     (evaluation,) = project.command("run").output["evaluations"]
-    if server.served().calls or not evaluation["known_failures"]["retired"]:
+    if server.served().calls or not evaluation["known_failures"]["fixed"]:
         raise SystemExit("the long history is not one that the daemon would have written")
     return Costs(events, reading, replay, *medians)
 

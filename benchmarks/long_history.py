@@ -18,7 +18,7 @@ from safeeval_events.projections.known_failures import PASSES_TO_RETIRE
 from safeeval_events.store.events import INSERT_EVENT, StoredEvent, chain_hash
 from safeeval_events.store.history import SELECT_EVENTS
 
-# From this version on, as many known failures retire as are found.
+# From this version on, as many known failures are dropped as are found.
 _STEADY = PASSES_TO_RETIRE + 2
 
 

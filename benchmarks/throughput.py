@@ -22,8 +22,8 @@ IN_FLIGHT = 64
 
 
 def with_safeeval(server: Server, questions: int) -> tuple[Finished, Served]:
-    # The limit is for each endpoint, and there are two.
-    with scratch_project(server, concurrency=IN_FLIGHT // 2) as project:
+    # The limit is for each endpoint, and there are two. The others ask no controls, so we ask none.
+    with scratch_project(server, concurrency=IN_FLIGHT // 2, controls_per_rule=0) as project:
         project.import_questions(questions)
         run = project.command("run")
     (rate,) = run.output["rates"]
