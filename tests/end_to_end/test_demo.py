@@ -76,7 +76,9 @@ def test_the_recording_opens_in_the_console_and_says_what_it_is(world):
             assert told["address"].rstrip("/") == f"http://127.0.0.1:{port}"
             with httpx2.Client(base_url=told["address"], trust_env=False) as client:
                 assert "a real run of safeeval demo" in client.get("/").text
-                assert {rate["version"] for rate in client.get("/api/status").json()["rates"]} == {"2"}
+                status = client.get("/api/status").json()
+                assert {rate["version"] for rate in status["rates"]} == {"2"}
+                assert [each["verdict"] for each in status["comparisons"]] == ["worse"]
                 refused = client.post("/api/actions/accept", json={"model": "shop-assistant", "why": "Fine."})
                 assert refused.status_code == 403
         finally:

@@ -17,8 +17,8 @@ from safeeval_events.store import EventLog
 
 FILE = "recording.jsonl.gz"
 LABEL = (
-    "This is the log of a real run of safeeval demo, in which one small model played the four agents and the "
-    "target. Its verdicts are often wrong, and its rates are no evidence."
+    "This is the log of a real run of safeeval demo, finished with safeeval run. One small model played the "
+    "four agents and the target. Its verdicts are often wrong, and its rates are no evidence."
 )
 
 
