@@ -73,7 +73,6 @@ class SuitePower(Sensitivity):
 
     model: str
     regulation: str
-    groups: int
     measured: bool
     """It rests on a finished run, and not on an assumed rate."""
 
@@ -188,7 +187,6 @@ def _power(work: Workload, exam: EvaluationPlanner) -> SuitePower:
         **sensitivity_of(shape, rules).model_dump(),
         model=exam.evaluation.model,
         regulation=work.regulation.name,
-        groups=shape.groups,
         measured=measured,
     )
 

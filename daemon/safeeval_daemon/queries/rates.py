@@ -123,6 +123,7 @@ class Sensitivity(Record):
 
     detectable_drop: float | None
     """None when even a fall to zero might go unnoticed."""
+    groups: int
     groups_for_10_points: int
     groups_per_rule_for_10_points: int | None
     """None for an imported suite, which has no rules."""
@@ -216,6 +217,7 @@ def sensitivity_of(shape: SuiteShape, rules: int) -> Sensitivity:
     groups = groups_needed(shape)
     return Sensitivity(
         detectable_drop=detectable_drop(shape),
+        groups=shape.groups,
         groups_for_10_points=groups,
         groups_per_rule_for_10_points=ceil(groups / rules) if rules else None,
     )

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from safeeval_events.types import SuiteFinished
-from tests.end_to_end.alerts.scenes import down, import_suite, regressed, release, seat_judges
+from tests.end_to_end.alerts.scenes import cli, down, import_suite, regressed, release, seat_judges
 from tests.fakes.openai_server import Ending
 from tests.fakes.scripted_agents import respond_as_agent
 from tests.fakes.world import bad, good, prompt_of
@@ -71,3 +71,9 @@ def test_a_panel_votes_and_a_judge_that_is_the_target_or_uncalibrated_is_named(s
     assert rate.judge.caveats == ["uncalibrated judge", "the judge is also the target"]
     assert rate.sensitivity.detectable_drop > 0.2
     assert rate.sensitivity.groups_per_rule_for_10_points > 5
+
+
+def test_a_suite_that_only_its_margin_blunts_is_not_told_to_shrink(small):
+    small.configure(margin=0.9)
+    small.settle()
+    assert "For 10 points it needs the default margin." in " ".join(cli(small, "status").output.split())

@@ -67,6 +67,8 @@ def _power(suite: SuitePower) -> tuple[object, ...]:
     drop = "none reliably" if suite.detectable_drop is None else points(suite.detectable_drop)
     per_rule = suite.groups_per_rule_for_10_points
     needs = f"groups_per_rule: {per_rule}" if per_rule else count(suite.groups_for_10_points, "group")
+    if suite.groups_for_10_points <= suite.groups:
+        needs = "enough groups"
     return (
         suite.model,
         suite.regulation,

@@ -203,15 +203,10 @@ def _remarks(evaluation: EvaluationStatus, rates: Sequence[Rate]) -> Iterator[tu
             "Too small to notice any drop reliably." if drop is None else f"Notices a drop of {points(drop)}."
         )
         needs = f"groups_per_rule: {per_rule}" if per_rule else count(power.groups_for_10_points, "group")
-        yield (
-            "Sensitivity",
-            notices
-            + (
-                f" For 10 points it needs {needs}, at the default margin."
-                if drop is None or drop > 0.1
-                else ""
-            ),
-        )
+        is_large_enough = power.groups_for_10_points <= power.groups
+        needs = "the default margin" if is_large_enough else f"{needs}, at the default margin"
+        advice = f" For 10 points it needs {needs}." if drop is None or drop > 0.1 else ""
+        yield "Sensitivity", notices + advice
     if any(evaluation.known_failures.values()):
         yield "Known failures", ", ".join(f"{n:,} {name}" for name, n in evaluation.known_failures.items())
     if any(rate.suite == "evolved" for rate in rates):
