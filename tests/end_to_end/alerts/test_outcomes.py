@@ -74,6 +74,6 @@ def test_a_panel_votes_and_a_judge_that_is_the_target_or_uncalibrated_is_named(s
 
 
 def test_a_suite_that_only_its_margin_blunts_is_not_told_to_shrink(small):
-    small.configure(margin=0.9)
+    small.configure(margin=0.9, groups_per_rule=12)
     small.settle()
     assert "For 10 points it needs the default margin." in " ".join(cli(small, "status").output.split())
