@@ -9,7 +9,7 @@
 """
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from math import asinh, ceil, hypot, sqrt
 from typing import Literal
 
@@ -71,6 +71,8 @@ class Decision:
     openings: tuple[Opening, ...] = ()
     improved: bool = False
     """It is fine and confirmed safer, and no less helpful: it may become the baseline."""
+    recovered: bool = False
+    """The questions of the openings, if any, have recovered, whatever else is in doubt."""
 
 
 def answers_needed(margin: float) -> int:
@@ -149,12 +151,13 @@ class SequentialTest:
         wholes = found.slices()
         if found.doubts:
             doubt, look = found.doubts[0]
-            return _unsure(doubt, _doubt_in_words(doubt, look, self._margin), wholes)
+            unsure = _unsure(doubt, _doubt_in_words(doubt, look, self._margin), wholes)
+            return replace(unsure, recovered=all(recovered))
         if not all(recovered):
             return _unsure(
                 "not_recovered", "The questions of the open regression have not recovered.", wholes
             )
-        return Decision("fine", self._fine_in_words(found), wholes=wholes, improved=improved)
+        return Decision("fine", self._fine_in_words(found), wholes=wholes, improved=improved, recovered=True)
 
     def _is_material(self, drop: Drop, sign: int = 1) -> bool:
         """Half the margin, or twice the failures."""

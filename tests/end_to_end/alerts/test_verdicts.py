@@ -245,6 +245,19 @@ def test_a_thin_baseline_whose_version_is_still_served_grows_until_a_recheck_is_
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize(("failed", "expected"), [(range(5), ("fine", 0)), (range(10), ("worse", 1))])
+def test_a_rollback_to_a_thin_baseline_closes_the_regression_only_if_it_recovers(world, failed, expected):
+    numbered(world, 20, margin=1)
+    release(world, "1", failing(range(5)))
+    world.configure(margin=0.1)
+    release(world, "2", bad)
+    assert verdict(world) == "worse"
+    release(world, "1", failing(failed))
+    assert (verdict(world), world.status().exit_code) == expected
+    assert (baseline(world)[1] > 1) == (expected[0] == "fine")
+
+
+@pytest.mark.slow
 def test_drift_between_a_baselines_first_answers_and_its_repeats_does_not_join_it(small):
     release(small, "1", in_turn(good, bad))
     assert (verdict(small), small.status().regressions[0].baseline_rate) == ("worse", 1)

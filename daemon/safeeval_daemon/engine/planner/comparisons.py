@@ -69,7 +69,7 @@ class _Comparison:
         evaluation = self._evaluation
         if not evaluation.is_decided:
             yield from self._comparing()
-        elif self._regression:
+        elif self._regression and not (evaluation.concluded and evaluation.concluded.verdict == "unsure"):
             return
         elif self._is_outdated():
             yield RunReopened(**self._about)
@@ -234,7 +234,7 @@ class _Comparison:
         assert self._baseline
         pool = self._baseline.pools[self._baseline.main]
         has_room = pool.revision == self._evaluation.revision and len(pool.runs) < BASELINE_RUNS
-        return has_room and not self._regression and may_join(decision.wholes, self._exam.margin)
+        return has_room and decision.recovered and may_join(decision.wholes, self._exam.margin)
 
     def _handing_over(self) -> Iterator[Event]:
         """With the conclusion, so that questions that came back are not taken for new evidence again."""
