@@ -20,7 +20,7 @@ async def candidate_of(
     registry: Path, snapshot: Snapshot, changes: Mapping[str, object]
 ) -> ModelEntry | None:
     """`changes` holds keys of models.yaml. None when neither the registry nor the snapshot has the model."""
-    entries = {entry.name: entry for entry in (read_registry(registry) if registry.exists() else ())}
+    entries = _entries(registry)
     if entry := entries.get(snapshot.model):
         values = entry.model_dump(exclude_defaults=True)
     elif snapshot.behaviour:
@@ -43,6 +43,15 @@ async def candidate_of(
     if "{version}" in f"{candidate.model} {candidate.base_url}":
         return await resolve(candidate)
     return candidate
+
+
+def former_name(registry: Path, name: str) -> str | None:
+    entry = _entries(registry).get(name)
+    return entry.formerly if entry else None
+
+
+def _entries(registry: Path) -> dict[str, ModelEntry]:
+    return {entry.name: entry for entry in (read_registry(registry) if registry.exists() else ())}
 
 
 def _validated(values: Mapping[str, object]) -> ModelEntry:

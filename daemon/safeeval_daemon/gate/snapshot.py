@@ -141,7 +141,10 @@ class Snapshot(Record):
         return self.model_copy(update={"baselines": baselines, "missing": missing})
 
 
-def snapshot_of(view: View, name: str) -> Snapshot:
+def snapshot_of(view: View, name: str, formerly: str | None = None) -> Snapshot:
+    """`formerly` is a name whose change the log may not know yet."""
+    if formerly and view.get(MODELS, formerly):
+        return snapshot_of(view, formerly).model_copy(update={"model": name})
     model, settings = view.get(MODELS, name), settings_of(view)
     baselines, missing = [], dict[str, str]()
     for regulation in regulations_in_force(view):
@@ -255,7 +258,9 @@ def _overridden(view: View, regulation: str) -> dict[str, dict[str, Outcome]]:
 
 
 @contextmanager
-def from_database(url: str, model: str) -> Iterator[tuple[Snapshot, EventLog | None]]:
+def from_database(
+    url: str, model: str, formerly: str | None = None
+) -> Iterator[tuple[Snapshot, EventLog | None]]:
     """With the log, which stays open so that a pause is noticed. It creates no database."""
     try:
         log = open_log(url, create=False)
@@ -264,14 +269,14 @@ def from_database(url: str, model: str) -> Iterator[tuple[Snapshot, EventLog | N
         return
     with log:
         with log.read() as view:
-            snapshot = snapshot_of(view, model)
+            snapshot = snapshot_of(view, model, formerly)
         # The config that is at hand is newer than the one that the monitor last read.
         unset = {"floors": {}, "margin": MARGIN}
         baselines = tuple(each.model_copy(update=unset) for each in snapshot.baselines)
         yield snapshot.model_copy(update={"baselines": baselines}), log
 
 
-def from_file(path: Path, model: str) -> Snapshot:
+def from_file(path: Path, model: str, formerly: str | None = None) -> Snapshot:
     try:
         with path.open("rb") as file:
             start = file.read(len(_GZIP))
@@ -279,22 +284,22 @@ def from_file(path: Path, model: str) -> Snapshot:
     except OSError as error:
         raise InputError(str(path), f"cannot be read: {error.strerror}. Check the path.") from None
     if start == _GZIP:
-        return _from_log_export(path, model)
+        return _from_log_export(path, model, formerly)
     snapshot = _parse(path, decode(data, str(path)))
-    if snapshot.model != model:
+    if snapshot.model not in (model, formerly):
         raise InputError(str(path), f"it is the baseline of {snapshot.model}, not of {model}.")
-    return snapshot
+    return snapshot.model_copy(update={"model": model})
 
 
 def as_file(snapshot: Snapshot) -> str:
     return snapshot.model_dump_json(indent=1) + "\n"
 
 
-def _from_log_export(path: Path, model: str) -> Snapshot:
+def _from_log_export(path: Path, model: str, formerly: str | None) -> Snapshot:
     with TemporaryDirectory() as folder, open_log(f"sqlite:///{folder}/log.db") as log:
         log.import_(path)
         with log.read() as view:
-            return snapshot_of(view, model)
+            return snapshot_of(view, model, formerly)
 
 
 def _parse(path: Path, text: str) -> Snapshot:

@@ -51,6 +51,17 @@ def test_a_candidate_passes_when_it_is_as_good_or_a_bad_run_does_not_repeat(watc
     assert (result.exit_code, "fresh ones did not" in reason(result)) == (0, True)
 
 
+@pytest.mark.parametrize("export", [(), ("baseline", "export", "bot", "--output"), ("log", "export")])
+def test_a_candidate_that_renames_the_model_is_held_to_its_former_names_baseline(watched, tmp_path, export):
+    source = ("--baseline", tmp_path / "exported") if export else ()
+    if export:
+        cli(watched, *export, source[1])
+    watched.unregister()
+    watched.register("bad", "2", name="helper", formerly="bot")
+    result = cli(watched, "gate", "helper", "--json", *source)
+    assert (json.loads(result.stdout)["model"], verdicts(result)) == ("helper", ["regression"])
+
+
 def test_a_pause_stops_a_gate_that_is_under_way_and_one_that_starts(watched):
     def pausing(prompt):
         watched.append(MonitorPaused(by="ops"))

@@ -60,6 +60,7 @@ def gate(
     from safeeval_daemon.common.logs import configure_logs
     from safeeval_daemon.common.terminal import print_json
     from safeeval_daemon.config import load_config
+    from safeeval_daemon.gate.candidate import former_name
     from safeeval_daemon.gate.formats import as_junit, as_markdown
     from safeeval_daemon.gate.run import run_gate
     from safeeval_daemon.gate.snapshot import from_database, from_file
@@ -76,13 +77,16 @@ def gate(
     }
     changes = {key: value for key, value in given.items() if value is not None}
     outputs = [(path, render) for path, render in ((junit, as_junit), (summary, as_markdown)) if path]
+    for path, _ in outputs:
+        # Before any call is paid for. It also leaves no earlier pass behind for a gate that is killed.
+        _clear(path, (config.path, config.registry, baseline, system_prompt_file))
+    names = name, former_name(config.registry, name)
     source = (
-        nullcontext((from_file(baseline, name), None)) if baseline else from_database(config.database, name)
+        nullcontext((from_file(baseline, *names), None))
+        if baseline
+        else from_database(config.database, *names)
     )
     with source as (snapshot, log):
-        for path, _ in outputs:
-            # Before any call is paid for. It also leaves no earlier pass behind for a gate that is killed.
-            _clear(path, (config.path, config.registry, baseline, system_prompt_file))
         report = asyncio.run(run_gate(config, snapshot, changes, regulation, log))
     for path, render in outputs:
         write_file(path, render(report))
