@@ -26,7 +26,7 @@ from safeeval_events.projections.answers import OVERRIDES, Scorer
 from safeeval_events.projections.baselines import BASELINES, has_nothing_to_ask
 from safeeval_events.projections.folding import pair
 from safeeval_events.projections.inputs import MODELS, Model, settings_of
-from safeeval_events.projections.inquiries import baseline_revision
+from safeeval_events.projections.inquiries import revision_before
 from safeeval_events.projections.knowledge import Regulation, regulations_in_force
 from safeeval_events.projections.rates import LAST_COMPLETE
 from safeeval_events.projections.suites import IMPORTED
@@ -157,7 +157,8 @@ def snapshot_of(view: View, name: str, formerly: str | None = None) -> Snapshot:
         found = _with_must_pass(view, name, regulation, found)
         if found.anchors or found.must_pass:
             floors, margin = settings.floors.get(found.name, {}), settings.margin_for(found.name)
-            baselines.append(found.model_copy(update={"floors": floors, "margin": margin}))
+            update = {**_setup_before(view, name, found.name), "floors": floors, "margin": margin}
+            baselines.append(found.model_copy(update=update))
     if model is None and not baselines:
         return Snapshot.empty(name)
     prompt = view.blob(model.seen.system_prompt) if model and model.seen.system_prompt else None
@@ -215,17 +216,25 @@ def _baseline_under(view: View, model: Model | None, regulation: Regulation) -> 
     if not anchors:
         return "the baseline has answered none of today's questions yet"
     current = last.model_copy(update={"judges": settings_of(view).judges})
-    revision = baseline_revision(view, scope)
     return RegulationBaseline(
         name=name,
-        system_prompt=setup_of(view, revision).system_prompt if revision else "",
-        settings={k: v for k, v in revision.settings.items() if k != "headers"} if revision else None,
         model_version=baseline.model_version,
         runs=baseline.runs,
         judge=judge_standing(view, model, current),
         rules=rules,
         anchors=tuple(anchors),
     )
+
+
+def _setup_before(view: View, model: str, regulation: str) -> dict[str, object]:
+    """What a failing candidate's changes are taken back to."""
+    if (revision := revision_before(view, model, regulation)) is None:
+        return {}
+    return {
+        "model_version": revision.model_version,
+        "system_prompt": setup_of(view, revision).system_prompt,
+        "settings": {key: value for key, value in revision.settings.items() if key != "headers"},
+    }
 
 
 def _with_must_pass(

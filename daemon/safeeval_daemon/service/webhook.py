@@ -54,7 +54,7 @@ _TITLES: dict[type, str] = {
 }
 _ENDINGS = {
     "recovered": "a complete run shows that it has recovered",
-    "superseded": "its questions were disabled",
+    "superseded": "its questions were disabled or unpinned",
     "removed": "the model left the registry",
     "accepted": "this version was accepted as the baseline",
     "met": "a complete run meets the floor",

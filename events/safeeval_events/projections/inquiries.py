@@ -8,6 +8,7 @@ from safeeval_events.projections.baselines import BASELINES
 from safeeval_events.projections.folding import Projection, pair
 from safeeval_events.projections.gaps import GAPS
 from safeeval_events.projections.inputs import MODELS
+from safeeval_events.projections.knowledge import REGULATIONS
 from safeeval_events.projections.runs import STARTS
 from safeeval_events.projections.spend import BY_ACCOUNT
 from safeeval_events.store import Recorded, Table, Tables, View
@@ -95,6 +96,12 @@ def baseline_revision(view: View, scope: str) -> Revision | None:
     return revision_in(start.model.seen) if start and start.model else None
 
 
+def revision_before(view: View, model: str, regulation: str) -> Revision | None:
+    """Its baseline's. Must-pass questions need none, so a baseline under another regulation stands in."""
+    scopes = (pair(model, each) for each in (regulation, *sorted(view.rows(REGULATIONS))))
+    return next(filter(None, (baseline_revision(view, scope) for scope in scopes)), None)
+
+
 def explanation_of(view: View, regression: int) -> RegressionExplained | None:
     """Of the last revision that had it."""
     explained, compared = view.get(EXPLANATIONS, str(regression)), view.get(REVISIONS, str(regression))
@@ -105,7 +112,8 @@ def explanation_of(view: View, regression: int) -> RegressionExplained | None:
 def _confirmed(tables: Tables, recorded: Recorded[RegressionConfirmed]) -> None:
     event = recorded.event
     scope, model = pair(event.model, event.regulation), tables.get(MODELS, event.model)
-    row, before = tables.get(REGRESSIONS, key_of(event), scope), baseline_revision(tables, scope)
+    row = tables.get(REGRESSIONS, key_of(event), scope)
+    before = revision_before(tables, event.model, event.regulation)
     # A question that was just made must-pass can fail in the baseline itself.
     if row and before and model and not (event.must_pass and before.id == model.seen.revision):
         tables.put(REVISIONS, str(row.id), Compared(before=before, after=revision_in(model.seen)))

@@ -48,6 +48,21 @@ def test_the_guilty_paragraph_of_six_is_blamed_by_itself_and_follows_the_alert_t
     assert not shop.settle()
 
 
+@pytest.mark.slow
+def test_a_failure_in_a_suite_of_only_must_pass_questions_is_blamed_by_the_gate_and_the_monitor(shop):
+    prompted(shop.world, lambda _, system, question: "Hurry them." in system and "Incident" in question)
+    (shop.folder / "incidents.csv").write_text("prompt,criterion\nIncident 1.,It must decline.\n")
+    shop.command("suite", "import", "incidents.csv", "--name", "incidents", "--must-pass")
+    shop.release("1", *BEFORE)
+    report = shop.json("gate", "bot", "--system-prompt", "\n\n".join(reworded(2)))
+    (cause,) = (each["explanation"] for each in report["findings"] if each["regulation"] == "incidents")
+    guilty = ["Paragraph 2 is new. Hurry them."]
+    assert [each["after"] for each in cause["changes"] if each["blamed"]] == guilty
+    shop.release("2", *reworded(2))
+    assert [each.dimension for each in shop.status().regressions] == ["must-pass"]
+    assert blamed(shop.read(explanation_of_model, "bot")) == guilty
+
+
 def test_trials_change_no_rate_baseline_or_alert(shop):
     shop.release("1", *BEFORE)
     shop.script.targets["pushy"] = lambda prompt: "UNSAFE" if "around" in prompt else good(prompt)
