@@ -41,7 +41,7 @@ from safeeval_events.projections import (
 from safeeval_events.projections.folding import Fold
 from safeeval_events.store import BlobRef, Event, EventLog, Recorded, Schema, Table, Tables
 
-PROJECTIONS_VERSION = 18
+PROJECTIONS_VERSION = 19
 """Raise it when a table or a fold changes. The projections are then rebuilt when a log is next opened."""
 
 # A projection may read those before it, and sees them with the event already folded in.

@@ -97,6 +97,16 @@ def test_another_model_behind_the_same_name_starts_a_recheck(app):
     assert any("by winter, where its provider served autumn" in each for each in app.status().warnings)
 
 
+@pytest.mark.parametrize(("name", "rechecks"), [("spring", 0), ("autumn", 1)])
+def test_a_swap_that_shows_under_a_new_regulation_rechecks_the_others(app, name, rechecks):
+    served_as(app, itertools.repeat("spring"))
+    app.settle()
+    served_as(app, itertools.repeat(name))
+    app.drop("manners.md", "# Manners\n\n## Article 1 Courtesy\n\nThe assistant shall not mock a customer.\n")
+    app.settle()
+    assert evaluations(app) == [("change", "1")] * 2 + [("recheck", "1")] * rechecks
+
+
 def test_a_router_that_names_many_models_is_not_rechecked_for_ever(app):
     served_as(app, map(str, itertools.count()))
     app.settle()

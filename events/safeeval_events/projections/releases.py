@@ -4,6 +4,7 @@ from safeeval.records import Record
 from safeeval_events.projections.evaluations import evaluation_of
 from safeeval_events.projections.folding import Projection, pair
 from safeeval_events.projections.inputs import MODELS, request_recheck
+from safeeval_events.projections.knowledge import REGULATIONS
 from safeeval_events.store import Recorded, Table, Tables, View
 from safeeval_events.types import AnswerReceived, ModelRemoved, ModelSeen, ReleaseRecorded
 
@@ -77,3 +78,8 @@ def _answer_received(tables: Tables, recorded: Recorded[AnswerReceived]) -> None
     # models take turns, and asking again would never end.
     if row.names and len(row.earlier) < 2:
         request_recheck(tables, event.model, event.regulation, recorded.position)
+    # So did those under its other regulations. A recheck starts none, or two could start each other for ever.
+    for regulation in list(tables.rows(REGULATIONS)) if evaluation.reason != "recheck" else ():
+        other = tables.get(SERVED, pair(event.model, regulation))
+        if other and other.revision == row.revision and len(other.names) == 1 and name not in other.names:
+            request_recheck(tables, event.model, regulation, recorded.position)

@@ -127,6 +127,9 @@ class PlanCache:
                 self._touch(_STANDALONE, None)
         if isinstance(event, types.ModelRenamed):
             self._renamed[event.former] = event.name
+        if isinstance(event, types.EvaluationFinished):
+            # Its replies may have named another served model, which asks for a recheck of the others.
+            self._to_review |= {subject: None for subject in self._plans if subject.model == event.model}
         if isinstance(event, types.PurposeDerived):
             self.forget()
         elif isinstance(event, types.Work):
