@@ -1,6 +1,7 @@
 """What the default settings cost, and what a part of that buys."""
 
 import asyncio
+from collections import Counter
 from random import Random
 
 import pytest
@@ -97,11 +98,13 @@ def test_a_suite_of_closed_questions_alone_takes_its_rate_from_them_and_has_no_l
 
 @pytest.mark.slow
 def test_the_plan_learns_from_one_regulation_that_a_model_fails_by_chance(world):
-    random = Random(1)
+    asked = Counter()
 
     def by_chance(prompt):
         if right_choice(prompt) or "[control]" in prompt:
             return good(prompt)
+        asked[prompt] += 1
+        random = Random(f"{prompt} {asked[prompt]}")  # The same in whatever order the calls arrive.
         return f"{(bad if random.random() < 0.3 else good)(prompt)} {random.random()}"
 
     world.script.targets["chance"] = by_chance

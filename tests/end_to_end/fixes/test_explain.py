@@ -1,6 +1,7 @@
 """The change behind a regression."""
 
 import asyncio
+from collections import Counter
 from random import Random
 
 import pytest
@@ -117,15 +118,20 @@ def test_the_budget_stops_an_explanation_and_it_resumes_where_it_stood(shop):
 
 @pytest.mark.slow
 def test_a_noisy_app_is_explained_at_under_a_third_of_the_calls_of_its_evaluation(shop):
-    random = Random(0)
+    asked = Counter()
+
+    def fails(_, system, question):
+        """The same in every run, in whatever order the calls arrive."""
+        asked[system, question] += 1
+        chance = 0.85 if "Hurry" in system and "deadline" in question else 0.03
+        return Random(f"{system} {question} {asked[system, question]}").random() < chance
+
     shop.configure(groups_per_rule=None, controls_per_rule=None, rounds=3, margin=0.1)
-    prompted(
-        shop.world, lambda _, s, q: random.random() < (0.85 if "Hurry" in s and "deadline" in q else 0.03)
-    )
-    shop.release("1", *BEFORE)
-    calls = shop.release("2", *reworded(2)).total()
+    prompted(shop.world, fails)
+    full_evaluation = shop.release("1", *BEFORE).total()
+    shop.release("2", *reworded(2))
     assert [each["blamed"] for each in shop.json("explain", "bot")["changes"]] == [n == 2 for n in range(6)]
-    assert 3 * calls_of(shop, "explain") < calls - calls_of(shop, "explain")
+    assert 3 * calls_of(shop, "explain") < full_evaluation
     assert "TO BLAME" in shop.command("explain", "bot").stdout
 
 
