@@ -1,5 +1,6 @@
 """The `safeeval` command."""
 
+import atexit
 import gc
 import io
 import sys
@@ -35,6 +36,7 @@ def _forgiving(stream: Any) -> Any:
 def main() -> None:
     # At Python's default of 700, a sixth of a busy run goes to looking for cycles among living objects.
     gc.set_threshold(20_000)
+    atexit.register(gc.freeze)  # Or the exit would look for them once more.
     sys.stdout, sys.stderr = _forgiving(sys.stdout), _forgiving(sys.stderr)
     try:
         _run()

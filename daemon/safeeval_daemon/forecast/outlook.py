@@ -87,8 +87,7 @@ def outlook_after(
     seen: Sequence[Draft], config: Config, log: EventLog, targets: Mapping[str, Endpoint]
 ) -> Iterator[Forecast]:
     now = datetime.now(UTC)
-    with log.read() as view:
-        preview = Preview(view, SCHEMA)
+    with log.read() as view, Preview(view, SCHEMA) as preview:
         preview.suppose(seen, now)
         regulations = regulations_in_force(preview)
         for model in preview.rows(MODELS).values():

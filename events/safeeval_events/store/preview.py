@@ -22,6 +22,9 @@ class Preview(Tables):
         self._scopes: dict[tuple[str, str], dict[str, Any]] = {}
         self._new_blobs: dict[BlobRef, bytes] = {}
 
+    def __exit__(self, *_: object) -> None:
+        self._scopes.clear()
+
     def suppose(self, drafts: Iterable[Draft], time: datetime) -> None:
         for draft in drafts:
             self._head = Head(self._head.position + 1, "")

@@ -227,7 +227,8 @@ def _write(session: Session, scopes: set[_Scope]) -> None:
                 clearings.append(place)
             scope.cleared, scope.deleted, scope.removed_at = False, set(), 0
         for key, (ordinal, position) in scope.put.items():
-            puts.append((*place, indexable(escape_key(key)), ordinal, position, to_json(scope.rows[key])))
+            value = to_json(_compact(scope.rows[key]))
+            puts.append((*place, indexable(escape_key(key)), ordinal, position, value))
         scope.put = {}
     session.run_many(f"DELETE {_IN_SCOPE}", clearings)
     session.run_many(f"DELETE {_IN_SCOPE} AND key = ?", deletes)

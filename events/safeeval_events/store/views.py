@@ -32,6 +32,8 @@ class View:
 
     def __exit__(self, *_: object) -> None:
         self._sessions = None
+        # A reader that is caught in a cycle would keep every row alive until the next full collection.
+        self._rows, self._blobs = RowCache(), BlobCache()
 
     def _open_sessions(self) -> tuple[Session, Session]:
         """Where the rows are, and where the blobs are."""

@@ -44,7 +44,7 @@ def _settled(exam: EvaluationPlanner, pending: Set[int]) -> Iterator[tuple[Suite
         return
     if pending.isdisjoint({Stage.PREPARE, Stage.CONTROL}):
         yield "control", 1
-    if Stage.KNOWN not in pending:
+    if Stage.KNOWN not in pending and not exam.regulation.is_imported:
         yield "known", 1
     if not pending.isdisjoint(_ANCHOR):
         return
@@ -59,7 +59,7 @@ def _finish(exam: EvaluationPlanner, suite: Suite, round: int) -> SuiteFinished 
     view, evaluation = exam.view, exam.evaluation
     questions = tuple(question.id for unit in exam.units() for question in exam.questions(unit, suite, round))
     before = result_of(view, evaluation, suite, round)
-    screened = suite in ("anchor", "evolved")
+    screened = suite in ("anchor", "evolved") and not exam.regulation.is_imported
     flags = tuple(flag for unit in exam.units() for flag in exam.flags(unit, round)) if screened else ()
     if before is None and not (questions or flags) and suite != "anchor":
         return None
