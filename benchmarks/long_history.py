@@ -43,6 +43,9 @@ class LongHistory:
         """The projections are left behind: `safeeval replay` must follow."""
         with closing(sqlite3.connect(self._project.database)) as database, database:
             database.execute("PRAGMA cache_size=-500000")
+            # The daemon may have added to it, as when it lists the last version's weaknesses.
+            (last,) = database.execute(f"{SELECT_EVENTS} ORDER BY position DESC LIMIT 1")
+            self.head = StoredEvent._make(last)
             while self.head.position < events:
                 self.versions += 1
                 database.executemany(INSERT_EVENT, self._repeat(self.versions - _STEADY))
@@ -66,7 +69,7 @@ class LongHistory:
             for old, new in zip(self._names(number), self._names(number + later), strict=True)
         }
         old_names = re.compile("|".join(names))
-        shift, rows = later * len(self._pattern), []
+        shift, rows = self.head.position + 1 - self._pattern[0].position, []
         for position, _, kind, version, key, cause, payload, _ in self._pattern:
             fields = (
                 position + shift,
