@@ -11,6 +11,7 @@ _PAGES = {
     r"`safeeval accept[^`]*`": "the Accept button on the model's page",
     r"`safeeval budget[^`]*`": "use Raise a limit on the overview",
     r"`safeeval resume`": "someone presses Resume",
+    r"`safeeval run` finish, then use `safeeval fix` again": "the evaluation finish, then search again",
     r"`safeeval fix`": "The button Search for a fix",
     r"`safeeval explain`": "The button Try undoing each change",
     r"`safeeval regenerate[^`]*`": "Regenerate, on its page,",

@@ -208,7 +208,7 @@ def _finished(tables: Tables, recorded: Recorded[EvaluationFinished]) -> None:
 
 @projection.on(BaselineExtended)
 def _extended(tables: Tables, recorded: Recorded[BaselineExtended]) -> None:
-    if recorded.event.questions or recorded.event.suite:
+    if recorded.event.questions or recorded.event.grew:
         _update(tables, recorded.event.model, recorded.event.regulation, repeats_due=True)
 
 

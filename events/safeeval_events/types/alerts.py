@@ -63,6 +63,8 @@ class BaselineExtended(Assessment):
     questions: tuple[str, ...]
     suite: tuple[str, ...] | None = None
     """The questions on which versions are compared from now on."""
+    grew: bool = False
+    """Some of those are new."""
     repeats: int = 0
     """Or else: this many of the evaluation's answers to each question now count for the baseline."""
 

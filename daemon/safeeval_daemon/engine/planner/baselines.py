@@ -28,7 +28,8 @@ def missing_hand_over(exam: EvaluationPlanner, suite: Sequence[str]) -> Iterator
     after = tuple(suite if is_whole else dict.fromkeys((*before, *suite)))
     adopted = tuple(each.question.id for each in _in_suite(exam, suite) if _lacks_baseline(exam, each))
     if adopted or set(after) != set(before):
-        yield BaselineExtended(**about(exam), questions=adopted, suite=after)
+        grew = not set(before).issuperset(after)
+        yield BaselineExtended(**about(exam), questions=adopted, suite=after, grew=grew)
 
 
 def missing_late_hand_over(exam: EvaluationPlanner, suite: Sequence[str]) -> Iterator[Event]:
