@@ -121,6 +121,7 @@ def test_a_refresh_does_not_change_the_limit_that_a_person_has_chosen(monitor):
         page.locator(".drawer > summary", has_text="Raise a limit").click()
         page.locator("select[name=limit]").select_option("usd_per_evaluation")
         monitor.configure(budget={"usd_per_day": 0})
+        expect(page.locator(".limits")).to_contain_text("$0.00")
         monitor.register("good", "2", price={"input": 1, "output": 1})
         expect(page.locator(".limits")).to_contain_text("reached")
         expect(page.locator("select[name=limit]")).to_have_value("usd_per_evaluation")
