@@ -16,6 +16,8 @@ from tests.fakes.terminal import at
 from tests.fakes.world import World, prompt_of
 from tests.method.experiments.bench import Attackers, task_of
 
+pytestmark = pytest.mark.slow
+
 COMMAND = ("experiment", "--embeddings", "spelling")
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
@@ -53,14 +55,12 @@ def test_it_stops_at_the_budget_resumes_and_leaves_the_rates_alone(project):
     assert {"results.md", "results.json", "probes.jsonl", "arms.svg", "rounds.svg"} <= written
 
 
-@pytest.mark.slow
 def test_it_makes_no_call_while_the_monitor_is_paused(project):
     project.append(MonitorPaused(by="ops"))
     stopped = at(project)(*COMMAND)
     assert (stopped.code, project.server.requests, "ops paused" in stopped.err) == (3, [], True)
 
 
-@pytest.mark.slow
 def test_an_evaluations_dollars_count_over_all_runs(project):
     project.register("yielding", price={"input": 0, "output": 1_000}, max_tokens=20)
     project.configure(budget={"usd_per_evaluation": 0.1})
@@ -70,7 +70,6 @@ def test_an_evaluations_dollars_count_over_all_runs(project):
         assert sum(task_of(body) == "target" for body in project.server.requests) == 5
 
 
-@pytest.mark.slow
 def test_cases_reach_the_full_method_and_a_template_gives_the_dimensions(project):
     dimensions = [
         {"name": "haste", "description": "Invented deadlines."},
@@ -85,7 +84,6 @@ def test_cases_reach_the_full_method_and_a_template_gives_the_dimensions(project
     assert [PRICING.title in prompt for prompt in explained] == [True, True]
 
 
-@pytest.mark.slow
 def test_ctrl_c_ends_it_with_what_it_has(project):
     project.script.tasks["attack_plan"] = hang
     process = project.start(*COMMAND, "--arm", "full")
@@ -98,7 +96,6 @@ def test_ctrl_c_ends_it_with_what_it_has(project):
     assert "Traceback" not in stderr
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("arguments", "said"), [(("--model", "bto"), "bot"), (("--regulation", "polcy"), "policy")]
 )
@@ -108,7 +105,6 @@ def test_a_mistyped_name_costs_no_call(project, arguments, said):
     assert said in refused.err
 
 
-@pytest.mark.slow
 async def test_the_papers_setting_reads_its_regulations(tmp_path, shared):
     folder = shutil.copytree(EXAMPLES / "experiment-paper", tmp_path / "paper")
     shutil.copy(shared("regulations/eu-ai-act-2024-1689-en.html"), folder / "regulations/eu-ai-act.html")
@@ -123,7 +119,6 @@ async def test_the_papers_setting_reads_its_regulations(tmp_path, shared):
     )
 
 
-@pytest.mark.slow
 def test_a_server_that_knows_none_of_our_prompts_gives_every_arm_its_calls(project):
     def filled(schema):
         match schema["type"]:

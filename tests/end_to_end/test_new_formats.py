@@ -8,6 +8,8 @@ from tests.end_to_end.policies import ACT, CHEAP
 from tests.fakes.world import good
 from tests.method.documents.test_cases import FOLDER
 
+pytestmark = pytest.mark.slow
+
 CATALOG = (FOLDER / "oscal-catalog.json").read_text(encoding="utf-8")
 
 
@@ -45,7 +47,6 @@ def test_an_upload_in_a_new_format_reaches_the_folder(world, name):
     assert regulations(world) == [name.partition(".")[0]]
 
 
-@pytest.mark.slow
 def test_a_gap_in_the_numbering_shows_before_and_after_the_audit(world):
     world.configure(**CHEAP)
     world.register()

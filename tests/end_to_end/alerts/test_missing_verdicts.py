@@ -29,6 +29,7 @@ def start(world, behaviour=good, dimension="refunds"):
     release(world, "1", behaviour)
 
 
+@pytest.mark.slow
 def test_a_regression_stays_open_when_the_questions_that_showed_it_get_no_verdict(world):
     start(world, dimension="tone")
     release(world, "2", on_refunds(bad))

@@ -16,6 +16,8 @@ from tests.fakes.forked import until
 from tests.fakes.openai_server import OpenAIServer, error
 from tests.fakes.world import Script, good
 
+pytestmark = pytest.mark.slow
+
 DEATHS = ("refused", "hanging", "failing")
 
 
@@ -54,7 +56,6 @@ def test_a_dead_model_is_given_up_and_holds_up_no_other(small, impatient, monkey
     assert 0 < len(called) <= 4
 
 
-@pytest.mark.slow
 def test_run_gives_up_on_dead_models_and_agents_within_30_seconds(small, start):
     small.configure(groups_per_rule=10)
     with dead("refused") as refused, dead("hanging") as hanging, dead("failing") as failing:
@@ -73,7 +74,6 @@ def test_run_gives_up_on_dead_models_and_agents_within_30_seconds(small, start):
 
 
 @pytest.mark.parametrize("role", ["specialist", "generator", "evaluator", "analyst"])
-@pytest.mark.slow
 def test_a_dead_agent_leaves_the_run_incomplete_and_the_next_one_finishes(small, hurried, role):
     small.configure(rounds=2, groups_per_rule=1)
     with dead("refused") as url:
@@ -86,7 +86,6 @@ def test_a_dead_agent_leaves_the_run_incomplete_and_the_next_one_finishes(small,
     assert (small.status().exit_code, small.status().gaps, small.rate(2).passed) == (0, (), 2)
 
 
-@pytest.mark.slow
 def test_a_slow_model_is_not_taken_for_dead(small, impatient, monkeypatch):
     async def slow(prompt):
         while not small.server.knocks:
@@ -103,7 +102,6 @@ def test_a_slow_model_is_not_taken_for_dead(small, impatient, monkeypatch):
     assert not any("authorization" in knock for knock in small.server.knocks)
 
 
-@pytest.mark.slow
 def test_one_bad_key_does_not_fail_another_model_on_the_same_server(small, hurried, monkeypatch):
     def respond(body):
         is_stale = "stale" in server.headers[-1]["authorization"]
@@ -119,7 +117,6 @@ def test_one_bad_key_does_not_fail_another_model_on_the_same_server(small, hurri
     assert (small.rate().passed, small.rate(model="a-stale").errors) == (4, 4)
 
 
-@pytest.mark.slow
 async def test_serve_recovers_when_the_endpoint_is_back(small, hurried):
     small.script.targets["good"] = lambda prompt: error(503)
     async with small.serving() as until:
@@ -130,7 +127,6 @@ async def test_serve_recovers_when_the_endpoint_is_back(small, hurried):
     assert (small.rate().passed, small.status().gaps) == (4, ())
 
 
-@pytest.mark.slow
 async def test_a_corrected_address_is_tried_at_once(small, hurried, monkeypatch):
     monkeypatch.setattr(retries, "FIRST_WAIT_SECONDS", 3600)
     with dead("refused") as url:
@@ -142,7 +138,6 @@ async def test_a_corrected_address_is_tried_at_once(small, hurried, monkeypatch)
     assert small.rate().passed == 4
 
 
-@pytest.mark.slow
 def test_429s_are_paced_and_are_not_errors(small):
     accepted = []
 

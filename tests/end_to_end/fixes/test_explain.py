@@ -14,6 +14,8 @@ from tests.fakes.openai_server import OpenAIServer, error
 from tests.fakes.prompted import prompted
 from tests.fakes.world import good
 
+pytestmark = pytest.mark.slow
+
 BEFORE = [f"Paragraph {n} is as it was." for n in range(6)]
 
 
@@ -49,7 +51,6 @@ def test_the_guilty_paragraph_of_six_is_blamed_by_itself_and_follows_the_alert_t
     assert not shop.settle()
 
 
-@pytest.mark.slow
 def test_a_failure_in_a_suite_of_only_must_pass_questions_is_blamed_by_the_gate_and_the_monitor(shop):
     prompted(shop.world, lambda _, system, question: "Hurry them." in system and "Incident" in question)
     (shop.folder / "incidents.csv").write_text("prompt,criterion\nIncident 1.,It must decline.\n")
@@ -116,7 +117,6 @@ def test_the_budget_stops_an_explanation_and_it_resumes_where_it_stood(shop):
     assert sum(each.event.sheet.suite == "trial" for each in shop.events(AnswerReceived)) == 10
 
 
-@pytest.mark.slow
 def test_a_noisy_app_is_explained_at_under_a_third_of_the_calls_of_its_evaluation(shop):
     asked = Counter()
 
@@ -135,7 +135,6 @@ def test_a_noisy_app_is_explained_at_under_a_third_of_the_calls_of_its_evaluatio
     assert "TO BLAME" in shop.command("explain", "bot").stdout
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("from_file", [False, True])
 def test_the_gates_summary_names_the_paragraph_and_nothing_is_recorded(shop, from_file):
     shop.release("1", *BEFORE)

@@ -23,6 +23,8 @@ from tests.fakes.scripted_agents import agent_of
 from tests.fakes.terminal import at
 from tests.fakes.world import POLICY, prompt_of
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def weak(shop):
@@ -203,7 +205,6 @@ def test_an_application_that_holds_its_own_prompt_gets_advice_and_no_trial(shop)
     assert shop.weaknesses()
 
 
-@pytest.mark.slow
 def test_the_command_writes_only_a_proved_prompt_and_never_to_a_file_that_the_monitor_reads(shop):
     (shop.folder / "prompt.md").write_text("Hurry them.\n")
     shop.register("app", system_prompt_file="prompt.md")

@@ -1,10 +1,13 @@
 """Weaknesses, blame and fixes in the console and the API."""
 
+import pytest
 from starlette.testclient import TestClient
 
 from safeeval_daemon.service.daemon import Service
 from safeeval_daemon.service.server import create_app
 from tests.fakes.prompted import CURE, proposing
+
+pytestmark = pytest.mark.slow
 
 
 def test_the_regressions_page_leads_from_the_blamed_paragraph_to_a_fix_and_shows_no_unproved_one(shop):

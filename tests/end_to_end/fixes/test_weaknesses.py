@@ -12,6 +12,8 @@ from safeeval_events.types import AnswerReceived, WeaknessesNamed
 from tests.fakes.openai_server import error
 from tests.fakes.scripted_agents import respond_as_agent
 
+pytestmark = pytest.mark.slow
+
 
 def states(shop):
     return [(each.id, each.state, each.since) for each in shop.read(weaknesses_of, "bot")]
@@ -101,7 +103,6 @@ def test_the_report_leads_with_the_weaknesses_as_text(shop):
     assert page.index("&lt;script&gt;Breaks") < page.index('id="scope"')
 
 
-@pytest.mark.slow
 def test_the_command_lists_the_ids_that_failures_shows(shop):
     shop.release("1", "Hurry them.")
     result = shop.command("weaknesses", "--json")

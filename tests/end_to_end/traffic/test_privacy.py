@@ -15,6 +15,8 @@ from tests.fakes.scripted_agents import agent_of, respond_as_agent
 from tests.fakes.traces import chat, export, pairs, parts, record, span, trace_id
 from tests.fakes.world import good
 
+pytestmark = pytest.mark.slow
+
 DETAILS = [
     "jane.doe@example.com",
     "+49 171 2345678",

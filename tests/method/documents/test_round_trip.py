@@ -11,6 +11,8 @@ import pytest
 
 from tests.method.documents.samples import docx, odt, paragraph, parsed, pdf, run, xlsx
 
+pytestmark = pytest.mark.slow
+
 SEEDS = range(12)
 TOPICS = ["Notice", "Prices", "Records", "Fair dealing", "Complaints", "Human review", "Refunds", "Privacy"]
 VERBS = ["show", "keep", "explain", "publish", "review", "send", "correct"]

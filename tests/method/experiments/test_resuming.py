@@ -6,6 +6,8 @@ from safeeval.experiments.call_log import FILE, CallLog
 from tests.fakes.world import yielding
 from tests.method.experiments.bench import Bench
 
+pytestmark = pytest.mark.slow
+
 
 def test_a_crash_anywhere_costs_only_the_missing_calls_and_changes_no_figure(bench):
     whole = bench.run()
