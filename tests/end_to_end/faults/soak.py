@@ -9,6 +9,8 @@ import zlib
 from collections import Counter
 from contextlib import contextmanager
 
+from safeeval_daemon.engine.planner.inquiries.weaknesses import are_named
+from safeeval_events.projections.inputs import MODELS
 from tests.end_to_end.faults.witness import (
     Witness,
     assert_sound,
@@ -122,7 +124,8 @@ class Episode:
         rates, looks = rates_of(expected), itertools.count(1)
 
         def has_settled():
-            return next(looks) % 10 == 0 and rates_of(self.world) == rates and is_finished(self.world)
+            is_rated = next(looks) % 10 == 0 and rates_of(self.world) == rates and is_finished(self.world)
+            return is_rated and self._has_named_weaknesses()
 
         try:
             until(has_settled, *self._processes, seconds=120)
@@ -131,6 +134,11 @@ class Episode:
         assert not self._witness.repeated()
         assert not self.world.status().gaps
         assert_sound(self.world)
+
+    def _has_named_weaknesses(self):
+        """That call comes after the evaluation has finished."""
+        with self.world.log() as log, log.read() as view:
+            return are_named(view, view.get(MODELS, "bot"))
 
     def _interfere(self, body, reply):
         """Spoils a request once at most, so that a retry always mends it."""
