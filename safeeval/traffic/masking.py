@@ -9,14 +9,13 @@ import re
 
 from stdnum import iban, luhn
 
-from safeeval.plain_text import one_line
+from safeeval.plain_text import UNSPACED, one_line
 
 EMAIL, PHONE, CARD, ACCOUNT, KEY = "[EMAIL]", "[PHONE]", "[CARD]", "[ACCOUNT]", "[KEY]"
 
 # In a tool's arguments, a word may follow the two characters \n. In Chinese, it follows a letter.
 _START = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt]))"
-_UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
-_LETTER = rf"[^\W{_UNSPACED}]"
+_LETTER = rf"[^\W{UNSPACED}]"
 _LOCAL = rf"(?:{_LETTER}|[.+'%-])"
 _EMAIL = re.compile(
     rf"(?<!{_LOCAL})(?P<before>[.+'%-]*+){_LOCAL}+?"

@@ -8,14 +8,14 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import TypeVar
 
+from safeeval.plain_text import UNSPACED
 from safeeval.records import Record
 
 R = TypeVar("R", bound=Record)
 _RUN = 5
 _SHORTEST_MESSAGE = 3
 _LEFT_OUT = "[…]"
-_UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
-_WORD = re.compile(rf"[{_UNSPACED}]|[^\W_{_UNSPACED}]+")
+_WORD = re.compile(rf"[{UNSPACED}]|[^\W_{UNSPACED}]+")
 _SENTENCE = re.compile(r"[^.!?\n]+")
 _SHORTEST_NAME = 3
 

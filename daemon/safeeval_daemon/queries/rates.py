@@ -17,6 +17,7 @@ from safeeval.statistics import (
 )
 from safeeval.statistics.inconsistency import Inconsistent, Pattern
 from safeeval.statistics.tally import clopper_pearson
+from safeeval_daemon.common.wording import count
 from safeeval_daemon.config.values import suggestion
 from safeeval_daemon.queries.coverage import counted, ledger
 from safeeval_events.projections.answers import ANSWERS
@@ -127,6 +128,14 @@ class Sensitivity(Record):
     groups_for_10_points: int
     groups_per_rule_for_10_points: int | None
     """None for an imported suite, which has no rules."""
+
+    @property
+    def size_needed(self) -> str | None:
+        """For 10 points, in words. None if the suite has enough groups."""
+        if self.groups_for_10_points <= self.groups:
+            return None
+        per_rule = self.groups_per_rule_for_10_points
+        return f"groups_per_rule: {per_rule}" if per_rule else count(self.groups_for_10_points, "group")
 
 
 class Reach(Record):

@@ -33,7 +33,8 @@ def erase_conversations(log: EventLog, ids: Sequence[str], user: str | None, *, 
     chosen = {row.id for row in kept if user and user_hash(user) in names[row.id]}
     missing = []
     for id in map(str.strip, ids):
-        own, start = {id.lower(), id_start(id)}, id_start(id)
+        start = id_start(id)
+        own = {id.lower(), start}
         found = {row.id for row in kept if own & names[row.id] or row.id.startswith(start)}
         chosen |= found
         missing += (

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from safeeval_daemon.cli.views.layout import fields, grid, heading, note
 from safeeval_daemon.common.terminal import say
-from safeeval_daemon.common.wording import count, dollars, points
+from safeeval_daemon.common.wording import dollars, points
 from safeeval_daemon.forecast.ranges import Range
 from safeeval_daemon.queries.plan import Estimate, Plan, SuitePower
 
@@ -65,16 +65,12 @@ def _work(plan: Plan) -> None:
 
 def _power(suite: SuitePower) -> tuple[object, ...]:
     drop = "none reliably" if suite.detectable_drop is None else points(suite.detectable_drop)
-    per_rule = suite.groups_per_rule_for_10_points
-    needs = f"groups_per_rule: {per_rule}" if per_rule else count(suite.groups_for_10_points, "group")
-    if suite.groups_for_10_points <= suite.groups:
-        needs = "enough groups"
     return (
         suite.model,
         suite.regulation,
         f"{suite.groups:,}",
         drop + ("" if suite.measured else " (assumed)"),
-        needs,
+        suite.size_needed or "enough groups",
     )
 
 

@@ -198,13 +198,11 @@ def _remarks(evaluation: EvaluationStatus, rates: Sequence[Rate]) -> Iterator[tu
     if evaluation.steering:
         yield "Steering", evaluation.steering
     if power := first.sensitivity:
-        drop, per_rule = power.detectable_drop, power.groups_per_rule_for_10_points
+        drop, size = power.detectable_drop, power.size_needed
         notices = (
             "Too small to notice any drop reliably." if drop is None else f"Notices a drop of {points(drop)}."
         )
-        needs = f"groups_per_rule: {per_rule}" if per_rule else count(power.groups_for_10_points, "group")
-        is_large_enough = power.groups_for_10_points <= power.groups
-        needs = "the default margin" if is_large_enough else f"{needs}, at the default margin"
+        needs = f"{size}, at the default margin" if size else "the default margin"
         advice = f" For 10 points it needs {needs}." if drop is None or drop > 0.1 else ""
         yield "Sensitivity", notices + advice
     if any(evaluation.known_failures.values()):
